@@ -1,0 +1,1 @@
+//! Samovar's SSA IR, whose blocks and edges carry their execution counts.

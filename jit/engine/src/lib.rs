@@ -1,0 +1,1 @@
+//! Samovar's adaptive engine.

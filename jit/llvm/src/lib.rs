@@ -1,0 +1,1 @@
+//! Samovar's bridge to LLVM: lifting, lowering, code generation and linking.

@@ -1,0 +1,1 @@
+//! Samovar's profile-guided optimiser.

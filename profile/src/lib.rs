@@ -1,0 +1,1 @@
+//! Counter placement, count recovery and value profiles for Samovar's IR.
