@@ -1,1 +1,46 @@
 //! Samovar's SSA IR, whose blocks and edges carry their execution counts.
+//!
+//! A [`Function`] is read directly and changed only through an [`Editor`], which keeps use lists, counts and
+//! cached analyses right. Functions name globals by [`Symbol`], an index into a [`Module`]; everything else that
+//! they need they hold themselves, so they can be moved between threads and optimised one at a time.
+
+#![forbid(unsafe_code)]
+
+pub mod analysis;
+mod builder;
+mod call;
+mod constant;
+mod count;
+mod editor;
+mod effects;
+mod entities;
+mod function;
+mod inst;
+mod memory;
+mod module;
+mod opcode;
+mod types;
+
+pub use builder::Builder;
+pub use call::{
+    Asm, AsmFlags, Attrs, CallInfo, Callee, Clause, Convention, FnFlags, Handlers, Memory, Param, ParamFlags, Pointee,
+    Signature, Tail,
+};
+pub use constant::Constant;
+pub use count::{Count, Quality};
+pub use cranelift_entity::{EntityRef, EntitySet, PrimaryMap, SecondaryMap};
+pub use editor::{Copies, Editor, Target, User};
+pub use effects::Effects;
+pub use entities::{Block, Edge, Inst, Slot, Symbol, Value};
+pub use function::{Def, Function, SlotData};
+pub use inst::{Detail, Flags, FloatCond, InstData, IntCond, Location, Observed};
+pub use internment::Intern;
+pub use memory::{Access, Align, AtomicOp, Ordering, Scope, Scopes, Tbaa, TbaaType};
+pub use module::{
+    Data, Declaration, Definition, Hook, Linkage, Module, Relocation, SymbolFlags, SymbolKind, Visibility,
+};
+pub use opcode::{Opcode, Shape};
+pub use types::{ArrayType, FloatKind, StructType, Type};
+
+/// Interned text: cheap to copy and compare.
+pub type Name = Intern<String>;

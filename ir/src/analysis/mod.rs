@@ -1,0 +1,18 @@
+//! Facts about control flow. They describe the function as it was when they were computed.
+
+mod call_graph;
+mod dominators;
+mod estimate;
+mod flow;
+mod liveness;
+mod loops;
+mod order;
+
+pub use call_graph::CallGraph;
+pub use dominators::Dominators;
+pub use estimate::estimate_probabilities;
+pub(crate) use flow::solve_flow;
+pub use flow::{FlowError, check_flow};
+pub use liveness::Liveness;
+pub use loops::{Loop, Loops};
+pub use order::{Order, reverse_postorder};

@@ -1,0 +1,69 @@
+//! Reverse postorder: every block before its successors, but for the edges that close a cycle.
+
+use cranelift_entity::{EntitySet, SecondaryMap};
+
+use crate::{Block, Edge, Function};
+
+/// The blocks that the entry reaches, in reverse postorder.
+#[derive(Clone, Debug)]
+pub struct Order {
+    blocks: Vec<Block>,
+    positions: SecondaryMap<Block, Option<u32>>,
+}
+
+impl Order {
+    /// Orders the blocks of `func`.
+    pub fn new(func: &Function) -> Order {
+        let mut seen = EntitySet::with_capacity(func.block_limit());
+        let blocks = reverse_postorder(func, [func.entry()], |block| seen.insert(block));
+        let mut positions = SecondaryMap::new();
+        positions.resize(func.block_limit());
+        blocks.iter().zip(0..).for_each(|(&block, position)| positions[block] = Some(position));
+        Order { blocks, positions }
+    }
+
+    /// The blocks, from the entry.
+    pub fn blocks(&self) -> &[Block] {
+        &self.blocks
+    }
+
+    /// Where `block` stands, if it is reachable.
+    pub fn position(&self, block: Block) -> Option<usize> {
+        self.positions[block].map(|position| position as usize)
+    }
+
+    /// Whether the entry reaches `block`.
+    pub fn is_reachable(&self, block: Block) -> bool {
+        self.positions[block].is_some()
+    }
+
+    /// Whether `edge` closes a cycle. Every cycle, reducible or not, has such an edge.
+    pub fn is_retreating(&self, func: &Function, edge: Edge) -> bool {
+        self.positions[func.target(edge)] <= self.positions[func.source(edge)]
+    }
+}
+
+/// The blocks reached from `roots`, in reverse postorder. `admit` must accept each block at most once.
+pub fn reverse_postorder(
+    func: &Function,
+    roots: impl IntoIterator<Item = Block>,
+    mut admit: impl FnMut(Block) -> bool,
+) -> Vec<Block> {
+    let mut order = Vec::new();
+    let mut stack = Vec::new();
+    for root in roots {
+        stack.extend(admit(root).then(|| (root, func.succs(root).iter())));
+        while let Some((block, succs)) = stack.last_mut() {
+            // Last edge first, so that the first edge's target comes first in the result.
+            match succs.next_back().map(|&edge| func.target(edge)) {
+                Some(next) => stack.extend(admit(next).then(|| (next, func.succs(next).iter()))),
+                None => {
+                    order.push(*block);
+                    stack.pop();
+                }
+            }
+        }
+    }
+    order.reverse();
+    order
+}

@@ -1,0 +1,134 @@
+//! Adding, changing, moving and removing instructions, constants and slots.
+
+use crate::function::{InstNode, Origin, ValueNode};
+use crate::{Block, Constant, Editor, Function, Inst, InstData, Scope, Slot, SlotData, Type, User, Value};
+
+impl Editor {
+    /// The value of `constant`; the same for equal constants.
+    pub fn constant(&mut self, constant: Constant) -> Value {
+        let Function { constants, values, .. } = &mut self.func;
+        let (ty, entry) = (constant.ty(), constants.entry(constant));
+        let origin = Origin::Constant(entry.index() as u32);
+        *entry.or_insert_with(|| values.push(ValueNode { ty, origin }))
+    }
+
+    /// The value of [`Constant::int`].
+    pub fn int(&mut self, ty: Type, value: i128) -> Value {
+        self.constant(Constant::int(ty, value))
+    }
+
+    /// Adds a stack slot, and gives its address.
+    pub fn add_slot(&mut self, data: SlotData) -> Value {
+        let address = self.func.values.push(ValueNode { ty: Type::PTR, origin: Origin::Slot(self.slots.next_key()) });
+        self.func.slots.push((data, address));
+        address
+    }
+
+    /// Changes the size or alignment of a slot.
+    pub fn set_slot(&mut self, slot: Slot, data: SlotData) {
+        self.func.slots[slot].0 = data;
+    }
+
+    /// A number that no alias scope or domain of this function has yet.
+    pub fn new_scope_number(&mut self) -> u32 {
+        self.func.scope_numbers += 1;
+        self.func.scope_numbers - 1
+    }
+
+    /// Keeps [`new_scope_number`](Self::new_scope_number) from giving the numbers of a scope made elsewhere.
+    pub fn reserve_scope(&mut self, scope: Scope) {
+        self.func.scope_numbers = self.scope_numbers.max(scope.domain.max(scope.id).saturating_add(1));
+    }
+
+    /// Adds an instruction to `block`, in front of `before` or else at the very end.
+    pub(crate) fn insert(&mut self, data: InstData, block: Block, before: Option<Inst>) -> Inst {
+        let inst = self.create_detached(data);
+        self.attach(inst, block, before);
+        inst
+    }
+
+    pub(super) fn create_detached(&mut self, data: InstData) -> Inst {
+        let result = self.func.values.push(ValueNode { ty: data.ty, origin: Origin::Inst(self.insts.next_key()) });
+        self.func.insts.push(InstNode { data, result, block: None.into(), prev: None.into(), next: None.into() })
+    }
+
+    pub(super) fn attach(&mut self, inst: Inst, block: Block, before: Option<Inst>) {
+        self.uses.add_all(&self.func[inst].args, User::Inst(inst));
+        self.func.size += 1;
+        self.link(inst, block, before);
+    }
+
+    pub(super) fn detach(&mut self, inst: Inst) {
+        self.uses.remove_all(&self.func[inst].args);
+        self.func.size -= 1;
+        self.unlink(inst);
+    }
+
+    /// Changes an instruction in place. A terminator must keep its number of edges.
+    pub fn update(&mut self, inst: Inst, change: impl FnOnce(&mut InstData)) {
+        let node = &mut self.func.insts[inst];
+        let old_args = node.data.args.clone();
+        change(&mut node.data);
+        self.func.values[node.result].ty = node.data.ty;
+        if node.data.args != old_args {
+            self.uses.remove_all(&old_args);
+            self.uses.add_all(&node.data.args, User::Inst(inst));
+        }
+    }
+
+    /// Makes `inst` compute `data` instead, keeping its result and source location.
+    pub fn rewrite(&mut self, inst: Inst, data: InstData) {
+        self.update(inst, |old| *old = InstData { location: old.location, ..data });
+    }
+
+    /// Removes an instruction that is not a terminator. Whatever still uses its result must be removed too.
+    pub fn remove(&mut self, inst: Inst) {
+        assert!(!self[inst].opcode.is_terminator(), "a terminator is replaced, not removed");
+        self.detach(inst);
+    }
+
+    /// Removes `inst`, and uses `value` wherever its result was used.
+    pub fn replace(&mut self, inst: Inst, value: Value) {
+        self.replace_uses(self.result(inst), value);
+        self.remove(inst);
+    }
+
+    /// Moves `inst` in front of `before`, in any block.
+    pub fn move_before(&mut self, inst: Inst, before: Inst) {
+        self.unlink(inst);
+        self.link(inst, self.block_of(before), Some(before));
+    }
+
+    /// Moves `first` and all that follows it in its block to the end of `to`.
+    pub(super) fn move_tail(&mut self, first: Inst, to: Block) {
+        let mut next = Some(first);
+        while let Some(inst) = next {
+            next = self.next_inst(inst);
+            self.unlink(inst);
+            self.link(inst, to, None);
+        }
+    }
+
+    fn link(&mut self, inst: Inst, block: Block, next: Option<Inst>) {
+        let prev = next.map_or(self.blocks[block].last.expand(), |next| self.prev_inst(next));
+        self.func.insts[inst].block = block.into();
+        self.join(block, prev, Some(inst));
+        self.join(block, Some(inst), next);
+    }
+
+    fn unlink(&mut self, inst: Inst) {
+        self.join(self.block_of(inst), self.prev_inst(inst), self.next_inst(inst));
+        self.func.insts[inst].block = None.into();
+    }
+
+    fn join(&mut self, block: Block, prev: Option<Inst>, next: Option<Inst>) {
+        match prev {
+            Some(prev) => self.func.insts[prev].next = next.into(),
+            None => self.func.blocks[block].first = next.into(),
+        }
+        match next {
+            Some(next) => self.func.insts[next].prev = prev.into(),
+            None => self.func.blocks[block].last = prev.into(),
+        }
+    }
+}

@@ -1,0 +1,129 @@
+//! Use lists. Counts are exact; the lists only grow, and stale entries are dropped when they are read.
+
+use std::iter::successors;
+
+use cranelift_entity::SecondaryMap;
+use smallvec::SmallVec;
+
+use crate::{Block, Edge, Editor, Function, Inst, Value};
+
+/// Something that has values as operands.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
+pub enum User {
+    /// An instruction.
+    Inst(Inst),
+    /// An edge, which uses its arguments at the end of its source.
+    Edge(Edge),
+}
+
+#[derive(Clone, Default)]
+pub(super) struct Uses {
+    lists: SecondaryMap<Value, List>,
+    links: Vec<(User, Option<u32>)>,
+}
+
+#[derive(Clone, Copy, Default)]
+struct List {
+    count: u32,
+    head: Option<u32>,
+}
+
+impl Uses {
+    pub fn of(func: &Function) -> Uses {
+        let mut uses = Uses::default();
+        uses.lists.resize(func.value_limit());
+        for user in func.all_insts().map(User::Inst).chain(func.edges().map(User::Edge)) {
+            uses.add_all(func.operands(user), user);
+        }
+        uses
+    }
+
+    pub fn add_all(&mut self, values: &[Value], user: User) {
+        for &value in values {
+            let list = &mut self.lists[value];
+            self.links.push((user, list.head));
+            *list = List { count: list.count + 1, head: Some(self.links.len() as u32 - 1) };
+        }
+    }
+
+    pub fn remove_all(&mut self, values: &[Value]) {
+        for &value in values {
+            let list = &mut self.lists[value];
+            list.count -= 1;
+            list.head = list.head.filter(|_| list.count > 0);
+        }
+    }
+}
+
+impl Function {
+    /// The operands of an instruction, or the arguments of an edge.
+    pub fn operands(&self, user: User) -> &[Value] {
+        match user {
+            User::Inst(inst) => &self[inst].args,
+            User::Edge(edge) => self.edge_args(edge),
+        }
+    }
+
+    /// The block in which `user` reads its operands.
+    pub fn user_block(&self, user: User) -> Block {
+        match user {
+            User::Inst(inst) => self.block_of(inst),
+            User::Edge(edge) => self.source(edge),
+        }
+    }
+}
+
+impl Editor {
+    /// How many operands and edge arguments are `value`.
+    pub fn use_count(&self, value: Value) -> usize {
+        self.uses.lists[value].count as usize
+    }
+
+    /// Everything that uses `value`, once each.
+    pub fn users(&self, value: Value) -> SmallVec<[User; 8]> {
+        let link = |index: Option<u32>| index.map(|index| self.uses.links[index as usize]);
+        let listed = successors(link(self.uses.lists[value].head), |&(_, next)| link(next));
+        let mut users: SmallVec<[User; 8]> = listed.map(|(user, _)| user).collect();
+        users.sort_unstable();
+        users.dedup();
+        users.retain(|&mut user| self.has_user(user) && self.operands(user).contains(&value));
+        users
+    }
+
+    fn has_user(&self, user: User) -> bool {
+        match user {
+            User::Inst(inst) => self.has_inst(inst),
+            User::Edge(edge) => self.has_edge(edge),
+        }
+    }
+
+    /// Sets one operand of an instruction or argument of an edge.
+    pub fn set_operand(&mut self, user: User, index: usize, value: Value) {
+        let operand = match user {
+            User::Inst(inst) => &mut self.func.insts[inst].data.args[index],
+            User::Edge(edge) => &mut self.func.edges[edge].args[index],
+        };
+        let old = std::mem::replace(operand, value);
+        if old != value {
+            self.uses.remove_all(&[old]);
+            self.uses.add_all(&[value], user);
+        }
+    }
+
+    /// Makes `user` use `new` wherever it uses `old`.
+    pub fn replace_operand(&mut self, user: User, old: Value, new: Value) {
+        for index in 0..self.operands(user).len() {
+            if self.operands(user)[index] == old {
+                self.set_operand(user, index, new);
+            }
+        }
+    }
+
+    /// Makes everything that uses `old` use `new`.
+    pub fn replace_uses(&mut self, old: Value, new: Value) {
+        assert!(old != Value::OUTCOME && new != Value::OUTCOME, "an outcome cannot leave its edge");
+        for user in self.users(old) {
+            self.replace_operand(user, old, new);
+        }
+    }
+}
