@@ -128,7 +128,6 @@ bitflags::bitflags! {
 
 /// What a symbol is defined as.
 #[derive(Clone, Debug)]
-#[expect(clippy::large_enum_variant, reason = "modules box their definitions")]
 pub enum Definition {
     /// A function's body.
     Function(Function),

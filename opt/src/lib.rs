@@ -1,1 +1,29 @@
 //! Samovar's profile-guided optimiser.
+//!
+//! Passes are plain functions, listed in [`PASSES`]. A [`Pipeline`] runs them on one function at a time, and sees the
+//! rest of the program only through the [`Program`] trait.
+
+#![forbid(unsafe_code)]
+
+pub mod analysis;
+mod budget;
+mod context;
+mod ipo;
+mod limits;
+mod loops;
+mod memory;
+mod pass;
+mod pipeline;
+mod program;
+mod scalar;
+mod table;
+mod trace;
+
+pub use budget::Budget;
+pub use context::{Context, Observer, Remark};
+pub use ipo::Facts;
+pub use limits::Limits;
+pub use pass::{Changed, Pass, Run};
+pub use pipeline::{Error, Optimized, Pipeline, canonicalize};
+pub use program::Program;
+pub use table::PASSES;

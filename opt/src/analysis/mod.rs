@@ -1,0 +1,1 @@
+//! Facts about values and memory that several passes use. Facts about control flow are cached on the editor.

@@ -1,0 +1,5 @@
+//! Passes that look across functions.
+
+mod facts;
+
+pub use facts::Facts;

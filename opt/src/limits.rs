@@ -1,0 +1,40 @@
+//! Every threshold of the optimiser, by name.
+
+macro_rules! limits {
+    ($($(#[$doc:meta])* $name:ident: $ty:ty = $default:expr, $eager:expr;)*) => {
+        /// The thresholds that decide how far passes go. Sizes are in instructions.
+        #[derive(Clone, Debug)]
+        #[non_exhaustive]
+        pub struct Limits {
+            $($(#[$doc])* pub $name: $ty,)*
+        }
+
+        impl Default for Limits {
+            fn default() -> Limits {
+                Limits { $($name: $default,)* }
+            }
+        }
+
+        impl Limits {
+            /// Thresholds that make passes act on code that has hardly run, for testing them.
+            pub fn eager() -> Limits {
+                Limits { $($name: $eager,)* }
+            }
+        }
+    };
+}
+
+// Each line gives the default, then the eager value.
+limits! {
+    // Scalar passes.
+
+    // Memory.
+
+    // Across functions.
+
+    // Loops.
+
+    // Traces.
+    /// The fraction by which tail duplication may grow a function.
+    superblock_growth: f64 = 0.2, 1.0;
+}

@@ -1,0 +1,1 @@
+//! Passes over slots, loads and stores.

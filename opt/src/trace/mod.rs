@@ -1,0 +1,1 @@
+//! Passes that follow the hot paths: superblocks and layout.
