@@ -20,6 +20,7 @@ mod memory;
 mod module;
 mod opcode;
 mod types;
+mod verify;
 
 pub use builder::Builder;
 pub use call::{
@@ -41,6 +42,7 @@ pub use module::{
 };
 pub use opcode::{Opcode, Shape};
 pub use types::{ArrayType, FloatKind, StructType, Type};
+pub use verify::{VerifyError, verify, verify_module};
 
 /// Interned text: cheap to copy and compare.
 pub type Name = Intern<String>;
