@@ -20,6 +20,7 @@ pub struct Context<'a> {
     pub(crate) observer: &'a mut dyn Observer,
     pub(crate) pass: &'static str,
     pub(crate) inlined: Vec<Symbol>,
+    pub(crate) memo: crate::ipo::Memo,
 }
 
 /// Something that a pass did, or declined to do.

@@ -107,7 +107,16 @@ impl Pipeline {
         facts: &Facts,
         observer: &mut dyn Observer,
     ) -> Result<Optimized, Error> {
-        let mut cx = Context { symbol, program, facts, limits: &self.limits, observer, pass: "", inlined: Vec::new() };
+        let mut cx = Context {
+            symbol,
+            program,
+            facts,
+            limits: &self.limits,
+            observer,
+            pass: "",
+            inlined: Vec::new(),
+            memo: Default::default(),
+        };
         let mut func = Editor::new(func);
         func.remove_unreachable_blocks();
         if func.count(func.entry()).quality == Quality::Guessed {
@@ -187,7 +196,16 @@ fn apply(run: Run, func: &mut Editor, cx: &mut Context) -> Changed {
 pub fn canonicalize(func: Function) -> Function {
     let (program, facts, limits) = (&Module::default(), &Facts::default(), &Limits::default());
     let symbol = Symbol::from_u32(0);
-    let mut cx = Context { symbol, program, facts, limits, observer: &mut (), pass: "", inlined: Vec::new() };
+    let mut cx = Context {
+        symbol,
+        program,
+        facts,
+        limits,
+        observer: &mut (),
+        pass: "",
+        inlined: Vec::new(),
+        memo: Default::default(),
+    };
     let mut func = Editor::new(func);
     func.remove_unreachable_blocks();
     for name in CANONICAL {

@@ -1,1 +1,10 @@
 //! Facts about values and memory that several passes use. Facts about control flow are cached on the editor.
+
+mod address;
+mod alias;
+mod escape;
+mod tbaa;
+
+pub use address::{Address, Base, Term};
+pub use alias::{Aliases, Place, constant_length};
+pub use escape::{Object, calls_returns_twice, captures, follow_pointer};

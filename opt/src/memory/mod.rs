@@ -1,1 +1,5 @@
 //! Passes over slots, loads and stores.
+
+mod promote;
+
+pub use promote::promote_slots;
