@@ -14,6 +14,7 @@ mod count;
 mod editor;
 mod effects;
 mod entities;
+pub mod fold;
 mod function;
 mod inst;
 mod memory;
