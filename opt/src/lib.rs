@@ -8,6 +8,7 @@
 pub mod analysis;
 mod budget;
 mod context;
+mod entry;
 mod ipo;
 mod limits;
 mod loops;
@@ -21,6 +22,7 @@ mod trace;
 
 pub use budget::Budget;
 pub use context::{Context, Observer, Remark};
+pub use entry::{LoopEntries, LoopEntry};
 pub use ipo::Facts;
 pub use limits::Limits;
 pub use pass::{Changed, Pass, Run};

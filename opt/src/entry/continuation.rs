@@ -1,0 +1,150 @@
+//! The optimised side of a loop entry: the rest of a function, from a header on, as a function of the buffer.
+
+use rustc_hash::FxHashMap;
+use samovar_ir::analysis::reverse_postorder;
+use samovar_ir::{
+    Align, Attrs, Block, Builder, Copies, Count, Edge, Editor, Flags, FnFlags, Function, Memory, Opcode, Quality,
+    Target, Type, Value,
+};
+
+use super::slots::{Passing, choose_passing, lifetime_markers};
+use super::{LoopEntries, WORD, continuation_signature, headers_around};
+
+/// The most instructions that are copied to give the loops around an entry their shape back.
+const LARGEST_DETOUR: usize = 1500;
+
+impl LoopEntries {
+    /// The continuation of `func` at the entry `index`.
+    ///
+    /// `func` is the body that the entries were found in, with whatever counts are known by now.
+    pub fn continuation(&self, func: &Function, index: usize) -> Function {
+        let (source, entry) = (Editor::new(func.clone()), &self.entries[index]);
+        let live: Vec<Value> = func.params(entry.header).iter().chain(&entry.live_in).copied().collect();
+        let mut rest = Editor::new(Function::new(continuation_signature(func)));
+        let flags = func.attrs.flags - (FnFlags::NORECURSE | FnFlags::SPECULATABLE);
+        rest.set_attrs(Attrs { flags, memory: Memory::all(), settings: func.attrs.settings.clone() });
+        rest.set_personality(func.personality);
+        let start = rest.entry();
+
+        let mut copies = Copies::default();
+        let mut received: FxHashMap<Value, Value> =
+            live.iter().map(|&value| (value, self.load(&mut rest.at_end(start), func, value))).collect();
+        let mut markers = Vec::new();
+        for &slot in &self.slots {
+            let passing = choose_passing(&source, slot, entry.header, &live);
+            if !matches!(passing, Passing::Fresh) {
+                markers.extend(lifetime_markers(&source, slot));
+                let old = self.load(&mut rest.at_end(start), func, slot);
+                copies.substitute(
+                    slot,
+                    receive_slot(&mut rest.at_end(start), func, (slot, old), passing, &live, &mut received),
+                );
+            }
+        }
+        rest.import(func, &func.blocks().collect::<Vec<_>>(), start, &mut copies);
+        let copy = |value| copies.value(value).expect("every value was imported");
+        for marker in markers {
+            rest.remove(rest.as_inst(copy(func.result(marker))).expect("the copy of an instruction is one"));
+        }
+
+        let block = |block| copies.block(block).expect("every block was imported");
+        let args: Vec<Value> = func.params(entry.header).iter().map(|param| received[param]).collect();
+        rest.at_end(start).jump(Target::new(block(entry.header), &args));
+        let outer = outer_loops(&source, entry.header, block);
+        rest.remove_unreachable_blocks();
+        for value in &entry.live_in {
+            define_on_entry(&mut rest, copy(*value), received[value]);
+        }
+        let entries = func.count(func.entry());
+        rest.set_entry_count(Count { value: entries.value.max(1.0), quality: entries.quality.min(Quality::Adjusted) });
+        rest.rebalance();
+        finish_current_iterations(&mut rest, outer);
+        rest.finish()
+    }
+
+    fn load(&self, at: &mut Builder, func: &Function, value: Value) -> Value {
+        let buffer = at.params(at.entry())[0];
+        let address = at.offset_by(buffer, self.offsets[&value] as i64);
+        at.load(func.ty(value), address, Align::new(WORD))
+    }
+}
+
+/// Gives the address that stands for `slot`, which is at `old` in the running frame.
+fn receive_slot(
+    at: &mut Builder,
+    func: &Function,
+    (slot, old): (Value, Value),
+    passing: Passing,
+    live: &[Value],
+    received: &mut FxHashMap<Value, Value>,
+) -> Value {
+    let Passing::Copied(pointers) = passing else { return old };
+    let data = func[func.as_slot(slot).expect("the address is a slot's")];
+    let new = at.add_slot(data);
+    at.copy_bytes(new, old, data.size, data.align);
+    for &pointer in live.iter().filter(|value| pointers.contains(value)) {
+        let moved = match fixed_offset(func, pointer, slot) {
+            Some(bytes) => at.offset_by(new, bytes),
+            None => {
+                let addresses = [received[&pointer], old].map(|address| at.cast(Opcode::PtrToInt, address, Type::I64));
+                let distance = at.op(Opcode::Sub, &addresses);
+                at.offset(new, distance, 1, Flags::empty())
+            }
+        };
+        received.insert(pointer, moved);
+    }
+    new
+}
+
+/// How far `pointer` is from `base`, if it is made from it by constant steps.
+fn fixed_offset(func: &Function, mut pointer: Value, base: Value) -> Option<i64> {
+    let mut bytes = 0i64;
+    while pointer != base {
+        let step = &func[func.as_inst(pointer)?];
+        let samovar_ir::Detail::Scale(scale) = step.detail else { return None };
+        bytes = bytes.wrapping_add((func.as_constant(step.args[1])?.signed()? as i64).wrapping_mul(scale as i64));
+        pointer = step.args[0];
+    }
+    Some(bytes)
+}
+
+/// Makes `received` the first definition of `value`, whose own may run again in a later round of an outer loop.
+fn define_on_entry(func: &mut Editor, value: Value, received: Value) {
+    let Some(home) = func.def_block(value).filter(|&home| func.has_block(home)) else {
+        return func.replace_uses(value, received);
+    };
+    let mut users = func.users(value);
+    users.retain(|user| func.user_block(*user) != home);
+    let blocks: Vec<Block> = users.iter().map(|&user| func.user_block(user)).collect();
+    let defs = [(home, value), (func.entry(), received)];
+    let at_end = |block| defs.iter().find(|&&(defining, _)| defining == block).map(|&(_, def)| def);
+    for (user, reaching) in users.into_iter().zip(func.values_on_entry(func.ty(value), at_end, &blocks)) {
+        func.replace_operand(user, value, reaching);
+    }
+}
+
+/// The blocks of each loop around `header`, from the outside in, as `copy` maps them. Each list starts with a header.
+fn outer_loops(func: &Editor, header: Block, copy: impl Fn(Block) -> Block) -> Vec<Vec<Block>> {
+    let loops = func.loops();
+    let blocks_of = |outer| loops.blocks(loops.headed_by(outer).expect("a header")).iter().map(|&block| copy(block));
+    let mut outer: Vec<Vec<Block>> = headers_around(&loops, header).map(|outer| blocks_of(outer).collect()).collect();
+    outer.reverse();
+    outer
+}
+
+/// Copies what is left of the current round of each outer loop, so that those loops are entered by their headers.
+///
+/// Otherwise the entered header would dominate them, and the whole nest would look like one loop.
+fn finish_current_iterations(func: &mut Editor, mut outer: Vec<Vec<Block>>) {
+    let entrance: Edge = func.succs(func.entry())[0];
+    for depth in 0..outer.len() {
+        let mut unvisited: rustc_hash::FxHashSet<Block> = outer[depth][1..].iter().copied().collect();
+        let detour = reverse_postorder(func, [func.target(entrance)], |block| unvisited.remove(&block));
+        let size: usize = detour.iter().map(|&block| func.insts(block).count()).sum();
+        if size > LARGEST_DETOUR || !detour.iter().all(|&block| func.can_duplicate(block)) {
+            return;
+        }
+        let copies = func.duplicate(&detour, &[entrance]);
+        outer[depth + 1..].iter_mut().flatten().for_each(|block| *block = copies.block(*block).unwrap_or(*block));
+    }
+}

@@ -1,0 +1,103 @@
+//! Loop entry (on-stack replacement): how a frame that is already running moves into optimised code.
+//!
+//! The slow version of a function polls a word at each loop header. Once that word holds the address of a
+//! continuation, the frame writes its live values to a buffer, calls the continuation with it, and returns what that
+//! returns. [`LoopEntries`] is the agreement between the two sides, and depends only on the canonical body.
+
+mod blockers;
+mod continuation;
+mod poll;
+mod slots;
+
+use rustc_hash::FxHashMap;
+use samovar_ir::analysis::{Liveness, Loops};
+use samovar_ir::{Align, Block, Editor, Function, Intern, Signature, SlotData, Type, Value};
+
+/// The places at which a running frame of one function can be entered, and the layout of its buffer.
+#[derive(Clone, Debug, Default)]
+pub struct LoopEntries {
+    entries: Vec<LoopEntry>,
+    has_closed_loop: bool,
+    /// Where each value lies in the buffer: the same for every entry, so that they can share their stores.
+    offsets: FxHashMap<Value, u64>,
+    /// The addresses of the slots in use, which every entry passes.
+    slots: Vec<Value>,
+    size: u64,
+}
+
+/// A header of a cycle, at which a frame can be entered.
+#[derive(Clone, Debug)]
+pub struct LoopEntry {
+    /// The header.
+    pub header: Block,
+    /// The index of the entry of the closest loop around this one; always a smaller index.
+    pub parent: Option<usize>,
+    /// What is live here besides the header's parameters. It includes all that is live at the parent.
+    live_in: Vec<Value>,
+}
+
+/// The buffer starts with the continuation's address, and is accessed with no more than this alignment.
+const WORD: u64 = 8;
+
+impl LoopEntries {
+    /// Finds the entries of a canonical body.
+    pub fn find(func: &Editor) -> LoopEntries {
+        let order = func.order();
+        let is_header = |&block: &Block| func.preds(block).iter().any(|&edge| order.is_retreating(func, edge));
+        let headers: Vec<Block> = order.blocks().iter().copied().filter(is_header).collect();
+        let mut found = LoopEntries { size: WORD, ..LoopEntries::default() };
+        if headers.is_empty() {
+            return found;
+        }
+        let (loops, liveness, closed) = (func.loops(), Liveness::new(func), blockers::closed_blocks(func));
+        let mut indices = FxHashMap::default();
+        for header in headers {
+            let live_in = liveness.live_in(header).to_vec();
+            if closed.contains(header) || live_in.iter().any(|&value| blockers::is_stack_token(func, value)) {
+                found.has_closed_loop = true;
+                continue;
+            }
+            let parent = headers_around(&loops, header).find_map(|outer| indices.get(&outer).copied());
+            indices.insert(header, found.entries.len());
+            func.params(header).iter().chain(&live_in).for_each(|&value| found.place(func, value));
+            found.entries.push(LoopEntry { header, parent, live_in });
+        }
+        let slots = func.slots().map(|slot| func.slot_address(slot)).filter(|&slot| func.use_count(slot) > 0);
+        for slot in slots {
+            found.place(func, slot);
+            found.slots.push(slot);
+        }
+        found
+    }
+
+    fn place(&mut self, func: &Function, value: Value) {
+        self.offsets.entry(value).or_insert_with(|| {
+            let offset = self.size;
+            self.size += func.ty(value).size().next_multiple_of(WORD);
+            offset
+        });
+    }
+
+    /// The entries, outer loops first.
+    pub fn entries(&self) -> &[LoopEntry] {
+        &self.entries
+    }
+
+    /// Whether some loop has no entry, so that a frame in it would stay slow for ever.
+    pub fn has_closed_loop(&self) -> bool {
+        self.has_closed_loop
+    }
+
+    fn buffer(&self) -> SlotData {
+        SlotData { size: self.size, align: Align::new(WORD) }
+    }
+}
+
+/// The headers of the other loops that hold `block`, from the inside out.
+fn headers_around(loops: &Loops, block: Block) -> impl Iterator<Item = Block> {
+    loops.around(block).map(|lp| loops.header(lp)).filter(move |&header| header != block)
+}
+
+fn continuation_signature(func: &Function) -> Intern<Signature> {
+    Intern::new(Signature { result: func.signature.result.abi(), ..Signature::new(&[Type::PTR], Type::Void) })
+}
