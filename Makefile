@@ -1,0 +1,49 @@
+# Each target first installs the packages that it needs. ARGS passes options on, as in
+#   make bench ARGS='--workload lua --measure steady'
+#   make conformance ARGS=--help
+
+CARGO_TARGET_DIR ?= target
+HARNESS = cargo run --quiet --package samovar-tests --bin harness --
+
+# A failed test's message ends with the command that repeats it; a backtrace of the harness would bury that.
+export RUST_LIB_BACKTRACE = 0
+
+.PHONY: build demo test lint bench ablation conformance soak
+
+# The release binary, at target/release/samovar.
+build:
+	@tests/setup.sh build
+	cargo build --release --package samovar
+
+# Runs the Lua interpreter, and shows what was recompiled and what that gained.
+demo:
+	@tests/setup.sh demo
+	@$(HARNESS) demo
+
+# The binary is built along with the tests: on its own, it would get other features and be compiled twice.
+test:
+	@tests/setup.sh test
+	cargo build --workspace --all-targets
+	SAMOVAR_BIN="$(abspath $(CARGO_TARGET_DIR))/debug/samovar" cargo test --workspace --no-fail-fast $(ARGS)
+
+lint:
+	@tests/setup.sh ci
+	cargo fmt --all --check
+	rustfmt --check --edition 2024 tests/workloads/log_report/src/main.rs
+	cargo clippy --workspace --all-targets -- -D warnings
+	RUSTDOCFLAGS='-D warnings' cargo doc --workspace --no-deps
+	shellcheck .ci/run tests/setup.sh
+
+# Samovar against lli and ahead-of-time builds; and against itself with groups of passes disabled.
+bench ablation:
+	@tests/setup.sh bench
+	@$(HARNESS) $@ $(ARGS)
+
+# GCC's torture programs, csmith's programs and damaged bitcode.
+conformance:
+	@tests/setup.sh conformance
+	@$(HARNESS) conformance $(ARGS)
+
+# The property tests, at length.
+soak:
+	cargo test --release --package samovar-opt --test soak

@@ -1,0 +1,8 @@
+//! The command line as a user meets it: linking, kinds of input, lli's syntax, bad input, and adaptation.
+
+mod adaptation;
+mod bad_input;
+mod inputs;
+mod linking;
+mod lli;
+mod scene;

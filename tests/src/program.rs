@@ -1,0 +1,73 @@
+//! The project's own one-file test programs.
+//!
+//! Those in `programs/` run long enough to be recompiled as they go. Those in `programs/brief/` are sure to be only
+//! under `--stress`. A first line `// flags: ...` gives flags for the compiler.
+
+use std::path::{Path, PathBuf};
+
+use anyhow::{Result, ensure};
+
+use crate::artifacts::{files_matching, in_cache, in_package, read, stem};
+use crate::case::Recipe;
+use crate::process::{AMPLE_SECONDS, Status};
+use crate::product::{Mode, Samovar};
+use crate::toolchain::Level;
+
+/// A test program.
+#[derive(Clone, Debug)]
+pub struct Program {
+    /// The file's name, without its extension.
+    pub name: String,
+    recipe: Recipe,
+    gets_hot: bool,
+}
+
+impl Program {
+    /// The modes that every program is run in.
+    pub const MODES: [Mode; 2] = [Mode::Adaptive, Mode::Stress];
+
+    /// Every test program.
+    pub fn all() -> Result<Vec<Self>> {
+        let mut programs = Vec::new();
+        for (folder, gets_hot) in [("programs", true), ("programs/brief", false)] {
+            for pattern in ["*.c", "*.cpp", "*.rs"] {
+                for source in files_matching(&in_package(folder), pattern)? {
+                    programs.push(Self::load(source, gets_hot)?);
+                }
+            }
+        }
+        Ok(programs)
+    }
+
+    fn load(source: PathBuf, gets_hot: bool) -> Result<Self> {
+        let name = stem(&source);
+        let folder = in_cache("programs").join(&name);
+        let recipe = Recipe { flags: flags_of(&source)?, source, folder, native_seconds: AMPLE_SECONDS };
+        Ok(Self { name, recipe, gets_hot })
+    }
+
+    /// Whether the program starts threads.
+    pub fn is_threaded(&self) -> bool {
+        self.name.contains("thread") || self.recipe.flags.iter().any(|flag| flag == "-pthread")
+    }
+
+    /// Fails unless the program behaves as its native build does, while it is being recompiled.
+    pub fn check(&self, samovar: &Samovar, level: Level, mode: Mode) -> Result<()> {
+        let case = self.recipe.prepare(level)?;
+        let native = &case.native.behaviour;
+        ensure!(native.status != Status::TimedOut && !native.stdout.is_empty(), "no oracle: natively, {native:?}");
+        let run = case.run(samovar, mode)?;
+        run.require_like(native)?;
+        match mode {
+            Mode::Stress => run.require_recompilation(),
+            Mode::Adaptive if self.gets_hot => run.require_recompilation(),
+            _ => Ok(()),
+        }
+    }
+}
+
+fn flags_of(source: &Path) -> Result<Vec<String>> {
+    let text = String::from_utf8(read(source)?)?;
+    let flags = text.lines().next().and_then(|line| line.strip_prefix("// flags:")).unwrap_or_default();
+    Ok(flags.split_whitespace().map(str::to_owned).collect())
+}

@@ -1,0 +1,118 @@
+//! The benchmark's programs: what they are, how to call them, and what they must print.
+//!
+//! Each takes a scale as its last argument and runs in the `workloads` folder.
+
+mod build;
+mod library;
+
+use std::path::PathBuf;
+use std::process::Command;
+
+use anyhow::{Context, Result};
+
+use self::library::Library;
+use crate::artifacts::{cached_value, in_cache, in_package};
+use crate::process::{self, AMPLE_SECONDS, Behaviour, Status};
+use crate::toolchain::Level;
+
+/// Results are reported for each group apart.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Group {
+    /// Programs of real size.
+    Applications,
+    /// Small loops whose parameters are fixed only at run time.
+    Kernels,
+}
+
+#[derive(Debug)]
+enum Sources {
+    /// A C or C++ file, and the library that it calls.
+    Clang(&'static str, Option<Library>),
+    /// The Cargo package in the folder of the workload's name.
+    Cargo,
+}
+
+/// A program of the benchmark.
+#[derive(Debug)]
+pub struct Workload {
+    /// Its name on the command line and in tables.
+    pub name: &'static str,
+    /// Its group.
+    pub group: Group,
+    /// The scale at which it takes about a second natively.
+    pub scale: u32,
+    parameters: &'static [&'static str],
+    sources: Sources,
+}
+
+const fn application(name: &'static str, scale: u32, sources: Sources) -> Workload {
+    Workload { name, group: Group::Applications, scale, parameters: &[], sources }
+}
+
+const fn kernel(name: &'static str, file: &'static str, parameters: &'static [&'static str], scale: u32) -> Workload {
+    Workload { name, group: Group::Kernels, scale, parameters, sources: Sources::Clang(file, None) }
+}
+
+/// Every workload.
+pub static WORKLOADS: [Workload; 9] = [
+    Workload {
+        parameters: &["mixed.lua"],
+        ..application("lua", 190, Sources::Clang("lua_main.c", Some(library::LUA)))
+    },
+    application("sqlite", 100, Sources::Clang("sqlite_main.c", Some(library::SQLITE))),
+    application("bzip2", 100, Sources::Clang("bzip2_main.c", Some(library::BZIP2))),
+    application("zstd", 110, Sources::Clang("zstd_main.c", Some(library::ZSTD))),
+    application("syntax_tree", 100, Sources::Clang("syntax_tree.cpp", None)),
+    application("log_report", 100, Sources::Cargo),
+    kernel("cache_model", "cache_model.c", &["64", "4", "64"], 150),
+    kernel("box_filter", "box_filter.c", &["1", "3"], 110),
+    kernel("rule_machine", "rule_machine.c", &["ab*c+7^da-3*+bc<+"], 120),
+];
+
+impl Workload {
+    /// The workload called `name`.
+    pub fn named(name: &str) -> Result<&'static Self> {
+        WORKLOADS.iter().find(|workload| workload.name == name).with_context(|| {
+            format!("the workloads are {}", WORKLOADS.each_ref().map(|workload| workload.name).join(", "))
+        })
+    }
+
+    /// The folder that workloads run in.
+    pub fn folder() -> PathBuf {
+        in_package("workloads")
+    }
+
+    /// Whether it is written in Rust.
+    pub fn is_rust(&self) -> bool {
+        matches!(self.sources, Sources::Cargo)
+    }
+
+    /// A hundredth of the scale.
+    pub fn short_scale(&self) -> u32 {
+        self.scale / 100
+    }
+
+    /// The program's arguments for a run at `scale`.
+    pub fn arguments(&self, scale: u32) -> Vec<String> {
+        self.parameters.iter().map(ToString::to_string).chain([scale.to_string()]).collect()
+    }
+
+    /// Completes `launcher`, a command that starts the program, to a run at `scale`.
+    pub fn command(&self, mut launcher: Command, scale: u32) -> Command {
+        launcher.current_dir(Self::folder()).args(self.arguments(scale));
+        launcher
+    }
+
+    /// What the native build from bitcode of `level` does at `scale`.
+    pub fn expected(&self, level: Level, scale: u32) -> Result<Behaviour> {
+        cached_value(self.artifact(&format!("expected/{level}-{scale}.json")), self.run_key()?, |_| {
+            let outcome = process::run(&mut self.command(Command::new(self.native(level)?), scale), AMPLE_SECONDS)?;
+            outcome.require_status(Status::SUCCESS)?;
+            Ok(outcome.behaviour)
+        })
+    }
+
+    fn artifact(&self, file: &str) -> PathBuf {
+        in_cache("workloads").join(self.name).join(file)
+    }
+}
