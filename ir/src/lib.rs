@@ -20,6 +20,7 @@ mod inst;
 mod memory;
 mod module;
 mod opcode;
+pub mod text;
 mod types;
 mod verify;
 

@@ -12,7 +12,7 @@ use std::fmt;
 
 pub use module::verify_module;
 
-use crate::{Block, Function, Inst, Module};
+use crate::{Block, Function, Inst, Module, text};
 
 /// The first broken rule that the verifier found.
 #[derive(Clone, Debug, PartialEq, Eq)]
@@ -83,15 +83,15 @@ enum Fault {
 }
 
 impl Fault {
-    fn describe(self, func: &Function, _module: Option<&Module>) -> VerifyError {
+    fn describe(self, func: &Function, module: Option<&Module>) -> VerifyError {
         let (block, inst, message) = match self {
             Fault::Whole(message) => (None, None, message),
             Fault::Block(block, message) => (Some(block), None, message),
             Fault::Inst(inst, message) => (Some(func.block_of(inst)), Some(inst), message),
         };
         let mut place = Vec::new();
-        place.extend(block.map(|block| block.to_string()));
-        place.extend(inst.map(|inst| format!("`{}`", func[inst].opcode.name())));
+        place.extend(block.map(|block| text::print_block_name(func, block)));
+        place.extend(inst.map(|inst| format!("`{}`", text::print_inst(func, inst, module))));
         VerifyError { symbol: None, block, inst, message, place }
     }
 }

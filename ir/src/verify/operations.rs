@@ -75,9 +75,9 @@ impl Operation<'_> {
     fn is(&self, args: &[Type], result: Type) -> Check {
         ensure!(self.args.len() == args.len(), "expected {} operands, found {}", args.len(), self.args.len());
         for (index, (found, wanted)) in self.args.iter().zip(args).enumerate() {
-            ensure!(found == wanted, "operand {index} has type {found:?}, expected {wanted:?}");
+            ensure!(found == wanted, "operand {index} has type {found}, expected {wanted}");
         }
-        ensure!(self.data.ty == result, "the result has type {:?}, expected {result:?}", self.data.ty);
+        ensure!(self.data.ty == result, "the result has type {}, expected {result}", self.data.ty);
         Ok(())
     }
 
@@ -85,7 +85,7 @@ impl Operation<'_> {
     fn is_uniform(&self, count: usize, is_kind: fn(Type) -> bool, kind: &str) -> Check {
         let ty = self.data.ty;
         self.is(&[ty; 3][..count], ty)?;
-        ensure!(is_kind(ty.lane()), "expected {kind}, found {ty:?}");
+        ensure!(is_kind(ty.lane()), "expected {kind}, found {ty}");
         Ok(())
     }
 
@@ -105,7 +105,7 @@ impl Operation<'_> {
             Shape::FloatBinary => self.is_uniform(2, Type::is_float, "floats"),
             Shape::FloatTernary => self.is_uniform(3, Type::is_float, "floats"),
             Shape::Overflow => {
-                ensure!(first.lane().is_int(), "expected integers, found {first:?}");
+                ensure!(first.lane().is_int(), "expected integers, found {first}");
                 self.is(&[first, first], Type::structure(vec![first, first.with_lane(Type::BOOL)], false))
             }
             Shape::Reduce => {
@@ -115,7 +115,7 @@ impl Operation<'_> {
             Shape::Cast => {
                 self.is(&[first], self.data.ty)?;
                 let (opcode, to) = (self.data.opcode, self.data.ty);
-                ensure!(can_cast(opcode, first, to), "{} cannot turn {first:?} into {to:?}", opcode.name());
+                ensure!(can_cast(opcode, first, to), "{} cannot turn {first} into {to}", opcode.name());
                 Ok(())
             }
             Shape::Special => self.check_special(),
@@ -131,14 +131,14 @@ impl Operation<'_> {
                 self.is(&[first, first], first.with_lane(Type::BOOL))
             }
             Opcode::FCmp => {
-                ensure!(first.lane().is_float(), "expected floats, found {first:?}");
+                ensure!(first.lane().is_float(), "expected floats, found {first}");
                 self.is(&[first, first], first.with_lane(Type::BOOL))
             }
             Opcode::Select if first == Type::BOOL => self.is(&[first, ty, ty], ty),
             Opcode::Select => self.is(&[ty.with_lane(Type::BOOL), ty, ty], ty),
             Opcode::Freeze => self.is(&[ty], ty),
             Opcode::Offset => {
-                ensure!(ty.lane().is_ptr(), "expected pointers, found {ty:?}");
+                ensure!(ty.lane().is_ptr(), "expected pointers, found {ty}");
                 self.is(&[ty, ty.with_lane(Type::I64)], ty)
             }
             Opcode::ExtractLane | Opcode::InsertLane | Opcode::Shuffle => self.check_lanes(),
@@ -152,7 +152,7 @@ impl Operation<'_> {
 
     fn check_lanes(&self) -> Check {
         let vector = self.arg(0);
-        let Some(lanes) = vector.lanes() else { return Err(format!("expected a vector, found {vector:?}")) };
+        let Some(lanes) = vector.lanes() else { return Err(format!("expected a vector, found {vector}")) };
         let index = |position| if self.arg(position).is_int() { self.arg(position) } else { Type::I64 };
         match &self.data.detail {
             Detail::Mask(mask) => {
@@ -171,7 +171,7 @@ impl Operation<'_> {
             _ => None,
         };
         match member {
-            None => Err(format!("{aggregate:?} has no such member")),
+            None => Err(format!("{aggregate} has no such member")),
             Some((member, _)) if self.data.opcode == Opcode::Extract => self.is(&[aggregate], member),
             Some((member, _)) => self.is(&[aggregate, member], aggregate),
         }
@@ -185,7 +185,7 @@ impl Operation<'_> {
             Opcode::AtomicRmw => {
                 self.is(&[address, value], value)?;
                 let suits = matches!(self.data.detail, Detail::Rmw(_, op) if can_update(op, value));
-                ensure!(suits, "the update does not apply to {value:?}");
+                ensure!(suits, "the update does not apply to {value}");
                 Ok(())
             }
             Opcode::CmpXchg => {

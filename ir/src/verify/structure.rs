@@ -85,7 +85,7 @@ fn check_edge(func: &Function, edge: Edge) -> Check {
     ensure!(args.len() == params.len(), "expected {} arguments, found {}", params.len(), args.len());
     for (index, (&arg, &param)) in args.iter().zip(params).enumerate() {
         let found = if arg == Value::OUTCOME { func.outcome_type(edge) } else { func.ty(arg) };
-        ensure!(found == func.ty(param), "argument {index} has type {found:?}, expected {:?}", func.ty(param));
+        ensure!(found == func.ty(param), "argument {index} has type {found}, expected {}", func.ty(param));
     }
     Ok(())
 }
@@ -93,7 +93,7 @@ fn check_edge(func: &Function, edge: Edge) -> Check {
 fn check_cases(func: &Function, ty: Type, edges: &[Edge]) -> Check {
     let mut seen = FxHashSet::default();
     for case in edges.iter().map(|&edge| func.case(edge)) {
-        ensure!(case.unbounded_shr(ty.bits() as u32) == 0, "the case {case} does not fit {ty:?}");
+        ensure!(case.unbounded_shr(ty.bits() as u32) == 0, "the case {case} does not fit {ty}");
         ensure!(seen.insert(case), "the case {case} appears twice");
     }
     Ok(())

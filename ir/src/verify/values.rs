@@ -9,14 +9,14 @@ use crate::{Constant, Def, Function, Inst, Opcode, Type, Value};
 /// Checks that a register can hold `ty`.
 pub fn check_value_type(ty: Type) -> Check {
     let is_scalar = |ty| matches!(ty, Type::Int(1..) | Type::Float(_) | Type::Ptr(_));
-    ensure!(ty.is_aggregate() || is_scalar(ty.lane()) && ty.lanes() != Some(0), "no value can have type {ty:?}");
+    ensure!(ty.is_aggregate() || is_scalar(ty.lane()) && ty.lanes() != Some(0), "no value can have type {ty}");
     Ok(())
 }
 
 pub fn check_constants(func: &Function) -> Check {
     let mut pending: Vec<&Constant> = func.constants.keys().collect();
     while let Some(constant) = pending.pop() {
-        ensure!(is_well_formed(constant), "a constant does not match its type {:?}", constant.ty());
+        ensure!(is_well_formed(constant), "a constant does not match its type {}", constant.ty());
         if let Constant::Members(_, members) = constant {
             pending.extend(members.iter());
         }
