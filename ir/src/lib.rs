@@ -17,6 +17,7 @@ mod entities;
 pub mod fold;
 mod function;
 mod inst;
+pub mod interp;
 mod memory;
 mod module;
 mod opcode;

@@ -194,6 +194,11 @@ pub(crate) fn round(kind: FloatKind, bits: u128, direction: Round, choices: &mut
     with_format!(kind, F => settle(F::from_bits(bits).round_to_integral(direction).value, choices))
 }
 
+/// The bits of [`class`] for NaNs.
+pub(crate) const NAN_CLASSES: u64 = 0x03;
+/// The bits of [`class`] for negative values.
+pub(crate) const NEGATIVE_CLASSES: u64 = 0x3c;
+
 /// The bit that `llvm.is.fpclass` has for the class of a float.
 pub(crate) fn class(kind: FloatKind, bits: u128) -> u64 {
     with_format!(kind, F => {

@@ -19,7 +19,7 @@ pub use self::choices::Choice;
 pub(crate) use self::choices::Choices;
 pub(crate) use self::datum::is_within;
 pub use self::datum::{Datum, WideBits};
-pub(crate) use self::op::{Op, Undefined};
+pub(crate) use self::op::{Op, Undefined, each_lane};
 use crate::{Constant, Data, Detail, Flags, InstData, IntCond, Opcode, Relocation, Symbol, Type};
 
 const SIZE_LIMIT: u64 = 4096;

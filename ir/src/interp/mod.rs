@@ -1,0 +1,34 @@
+//! The reference interpreter: what the IR means, written to be compared against.
+//!
+//! A [`Machine`] holds the memory of one run of a module, which must [verify](crate::verify_module), and a [`Host`] stands
+//! in for whatever the module does not define. [`run_main`] puts the two together for a C program.
+//!
+//! - **Poison** is tracked for each lane of a value and each bit of memory. **`undef`**, which fresh memory holds, is
+//!   tracked for each bit.
+//! - **Memory** is a set of objects. A pointer may access only the object that it was derived from; one made from a
+//!   number may access whichever is at its address. An object is aligned as declared, and no better.
+//! - **Undefined behaviour** ends the run with a [`Fault`] that names the instruction.
+//! - Where the semantics allow **several results**, [`Options::seed`] picks one and [`Machine::choices`] says so.
+//!
+//! Promises about how pointers are used are not checked: type-based and scoped aliasing, `NOALIAS`, `NOCAPTURE`,
+//! `INVARIANT` and tail-call markers. There is one thread.
+
+mod access;
+mod arithmetic;
+mod calls;
+mod counts;
+mod fault;
+mod host;
+mod intrinsics;
+mod machine;
+mod objects;
+mod permissions;
+mod step;
+mod varargs;
+
+pub use self::counts::Counts;
+pub use self::fault::{Cause, Exception, Fault, Place, Stop};
+pub use self::host::{External, Host, NoHost, Volatile};
+pub use self::machine::{Machine, Options};
+pub use self::objects::Pointer;
+pub use crate::fold::{Byte, Choice, Datum};
