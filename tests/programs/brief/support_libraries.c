@@ -22,7 +22,7 @@ int main(void) {
 
   volatile _Float16 half = real / 3;
   volatile __float128 quad = real;
-  double complex z = CMPLX(real, 2) * CMPLX(3, real) / CMPLX(real, real);
+  double complex z = (real + 2 * I) * (3 + real * I) / (real + real * I);
   printf("half %g, quad %g, complex %g %g\n", (double)half, (double)(quad * quad / 7), creal(z), cimag(z));
   printf("libm %g %g, power %g\n", tgamma(real), cbrt(real), __builtin_powi(real, power));
   printf("sse2 %d\n", __builtin_cpu_supports("sse2") != 0);

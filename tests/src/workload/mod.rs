@@ -63,7 +63,7 @@ pub static WORKLOADS: [Workload; 9] = [
     application("bzip2", 100, Sources::Clang("bzip2_main.c", Some(library::BZIP2))),
     application("zstd", 110, Sources::Clang("zstd_main.c", Some(library::ZSTD))),
     application("syntax_tree", 100, Sources::Clang("syntax_tree.cpp", None)),
-    application("log_report", 100, Sources::Cargo),
+    application("log_report", 180, Sources::Cargo),
     kernel("cache_model", "cache_model.c", &["64", "4", "64"], 150),
     kernel("box_filter", "box_filter.c", &["1", "3"], 110),
     kernel("rule_machine", "rule_machine.c", &["ab*c+7^da-3*+bc<+"], 120),
