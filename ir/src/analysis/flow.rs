@@ -69,7 +69,7 @@ struct Row {
 ///
 /// This is Gaussian elimination from the last block to the first, so it is exact for irreducible graphs too. In
 /// reverse postorder only the headers of enclosing cycles fill in, which keeps it close to linear.
-pub(crate) fn solve_flow(func: &Function, blocks: &[Block], inflow: &[(Block, f64)]) -> Vec<f64> {
+pub fn solve_flow(func: &Function, blocks: &[Block], inflow: &[(Block, f64)]) -> Vec<f64> {
     // Row 0 stands for the outside, which runs once.
     let rows_by_block: FxHashMap<Block, usize> = blocks.iter().copied().zip(1..).collect();
     let mut rows: Vec<Row> = (0..=blocks.len()).map(|_| Row::default()).collect();

@@ -1,0 +1,129 @@
+//! Minimum-cost circulation: the cheapest way to bend counts until as much leaves each node as enters it.
+//!
+//! Surpluses move to deficits along successive shortest paths. Each search stops at the nearest deficit, so nearly
+//! balanced counts cost little, and a budget keeps the worst case in proportion to the network.
+
+use std::cmp::Reverse;
+use std::collections::BinaryHeap;
+
+/// How many arcs the searches may look at, for each arc of the network.
+const STEPS_PER_ARC: usize = 2000;
+
+/// An arc whose flow would like to be `wanted`. No flow is ever negative.
+#[derive(Clone, Copy, Debug)]
+pub struct Arc {
+    pub from: usize,
+    pub to: usize,
+    /// The first guess. It must cost nothing: it may differ from `wanted` only in a direction that is free.
+    pub flow: i64,
+    pub wanted: i64,
+    /// The cost of each unit above `wanted`.
+    pub raise: i64,
+    /// The cost of each unit below `wanted`.
+    pub lower: i64,
+}
+
+impl Arc {
+    /// An arc that starts at `wanted`.
+    pub fn new(from: usize, to: usize, wanted: i64, raise: i64, lower: i64) -> Arc {
+        Arc { from, to, flow: wanted, wanted, raise, lower }
+    }
+
+    /// Where a push from `node` along or against the arc arrives, its cost a unit, and how many units have that cost.
+    fn residual(&self, node: usize) -> (usize, i64, i64) {
+        match (node == self.from, self.flow - self.wanted) {
+            (true, surplus @ ..0) => (self.to, -self.lower, -surplus),
+            (true, _) => (self.to, self.raise, i64::MAX),
+            (false, surplus @ 1..) => (self.from, -self.raise, surplus),
+            (false, _) => (self.from, self.lower, self.flow),
+        }
+    }
+}
+
+/// Changes the flows of `arcs` into a circulation of least cost, or as far towards one as the budget allows.
+pub fn balance(nodes: usize, arcs: &mut [Arc]) {
+    let mut network = Network { nodes: vec![Node::default(); nodes], budget: arcs.len() * STEPS_PER_ARC, arcs };
+    for (index, arc) in network.arcs.iter().enumerate().filter(|(_, arc)| arc.from != arc.to) {
+        for (end, flow) in [(arc.from, -arc.flow), (arc.to, arc.flow)] {
+            network.nodes[end].surplus += flow;
+            network.nodes[end].arcs.push(index);
+        }
+    }
+    for source in 0..nodes {
+        while network.nodes[source].surplus > 0 {
+            let Some(sink) = network.nearest_deficit(source) else { return };
+            network.push(source, sink);
+        }
+    }
+}
+
+struct Network<'a> {
+    arcs: &'a mut [Arc],
+    nodes: Vec<Node>,
+    budget: usize,
+}
+
+#[derive(Clone, Default)]
+struct Node {
+    arcs: Vec<usize>,
+    surplus: i64,
+    /// Keeps every residual cost from being negative, as Dijkstra's search needs.
+    potential: i64,
+    /// The distance in the search that is under way.
+    distance: Option<i64>,
+    /// The arc by which the last search came here, and from which node.
+    via: (usize, usize),
+}
+
+impl Network<'_> {
+    fn nearest_deficit(&mut self, source: usize) -> Option<usize> {
+        // Ties go to the node that was reached first, which keeps the search close to home where costs are zero.
+        let mut reached = vec![source];
+        let mut queue = BinaryHeap::from([Reverse((0, 0))]);
+        self.nodes[source].distance = Some(0);
+        let (sink, radius) = loop {
+            let Reverse((distance, turn)) = queue.pop()?;
+            let node = reached[turn];
+            if self.nodes[node].surplus < 0 {
+                break (node, distance);
+            }
+            if self.nodes[node].distance == Some(distance) {
+                self.budget = self.budget.checked_sub(self.nodes[node].arcs.len())?;
+                self.relax(node, distance, |next, distance| {
+                    queue.push(Reverse((distance, reached.len())));
+                    reached.push(next);
+                });
+            }
+        };
+        for node in reached {
+            let node = &mut self.nodes[node];
+            node.potential += node.distance.take().map_or(0, |distance| distance.min(radius) - radius);
+        }
+        Some(sink)
+    }
+
+    fn relax(&mut self, node: usize, distance: i64, mut improved: impl FnMut(usize, i64)) {
+        for position in 0..self.nodes[node].arcs.len() {
+            let arc = self.nodes[node].arcs[position];
+            let (next, cost, room) = self.arcs[arc].residual(node);
+            let through = distance + cost + self.nodes[node].potential - self.nodes[next].potential;
+            if room > 0 && self.nodes[next].distance.is_none_or(|known| through < known) {
+                (self.nodes[next].distance, self.nodes[next].via) = (Some(through), (arc, node));
+                improved(next, through);
+            }
+        }
+    }
+
+    /// Moves as much as it can along the path that the last search found.
+    fn push(&mut self, source: usize, sink: usize) {
+        let step_into = |node: usize| (node != source).then(|| self.nodes[node].via);
+        let path = std::iter::successors(step_into(sink), |&(_, from)| step_into(from));
+        let room = path.clone().map(|(arc, from)| self.arcs[arc].residual(from).2);
+        let amount = room.fold(self.nodes[source].surplus.min(-self.nodes[sink].surplus), i64::min);
+        for (arc, from) in path {
+            self.arcs[arc].flow += if self.arcs[arc].from == from { amount } else { -amount };
+        }
+        self.nodes[source].surplus -= amount;
+        self.nodes[sink].surplus += amount;
+    }
+}
