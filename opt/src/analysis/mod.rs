@@ -2,16 +2,19 @@
 
 mod address;
 mod alias;
+mod bits;
+mod comparison;
 mod escape;
+mod patterns;
+mod poison;
+mod range;
 mod tbaa;
 
 pub use address::{Address, Base, Term};
 pub use alias::{Aliases, Place, constant_length};
-pub use escape::{Object, calls_returns_twice, captures, follow_pointer};
-mod comparison;
-mod patterns;
-mod poison;
-
+pub use bits::{Bits, KnownBits};
 pub use comparison::{Comparison, Relation, as_unsigned};
+pub use escape::{Object, calls_returns_twice, captures, follow_pointer};
 pub use patterns::Patterns;
 pub use poison::is_well_defined;
+pub use range::{Bounds, Range, limits, low_mask, tracked_width};

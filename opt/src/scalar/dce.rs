@@ -48,7 +48,8 @@ fn is_removable(func: &Function, inst: Inst) -> bool {
 /// Removes the instruction that defines `value` if nothing needs it, and then its operands likewise.
 pub(crate) fn remove_if_unused(func: &mut Editor, value: Value) -> bool {
     let is_unused = |func: &Editor, value| {
-        func.as_inst(value).filter(|&inst| func.use_count(value) == 0 && func.has_inst(inst) && is_removable(func, inst))
+        func.as_inst(value)
+            .filter(|&inst| func.use_count(value) == 0 && func.has_inst(inst) && is_removable(func, inst))
     };
     if is_unused(func, value).is_none() {
         return false;

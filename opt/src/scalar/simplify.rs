@@ -40,7 +40,8 @@ fn evaluate(func: &Function, data: &InstData) -> Option<Constant> {
     if data.ty == Type::Void || data.args.iter().any(|&arg| func.as_constant(arg).is_none()) {
         return None;
     }
-    let operands: SmallVec<[Constant; 3]> = data.args.iter().filter_map(|&arg| func.as_constant(arg).cloned()).collect();
+    let operands: SmallVec<[Constant; 3]> =
+        data.args.iter().filter_map(|&arg| func.as_constant(arg).cloned()).collect();
     fold::evaluate(data, &operands).filter(|_| !is_strict_float(func, data))
 }
 

@@ -26,7 +26,8 @@ fn sole_argument(func: &Function, block: Block, index: usize) -> Option<Value> {
     for arg in func.preds(block).iter().map(|&edge| func.edge_args(edge)[index]).filter(|&arg| arg != param) {
         if func.is_undefined(arg) {
             // `undef` can stand for poison, but not the other way round.
-            undefined = undefined.filter(|&seen| matches!(func.as_constant(seen), Some(Constant::Undef(_)))).or(Some(arg));
+            undefined =
+                undefined.filter(|&seen| matches!(func.as_constant(seen), Some(Constant::Undef(_)))).or(Some(arg));
         } else if arg == Value::OUTCOME || sole.replace(arg).is_some_and(|other| other != arg) {
             return None;
         }
@@ -34,7 +35,8 @@ fn sole_argument(func: &Function, block: Block, index: usize) -> Option<Value> {
     match (sole, undefined) {
         // A value that not every edge brings must be at hand everywhere, and no worse than `undef`.
         (Some(value), Some(_)) => {
-            let is_fixed = func.as_slot(value).is_some() || func.as_constant(value).is_some_and(Constant::is_well_defined);
+            let is_fixed =
+                func.as_slot(value).is_some() || func.as_constant(value).is_some_and(Constant::is_well_defined);
             is_fixed.then_some(value)
         }
         _ => sole.or(undefined),

@@ -14,7 +14,9 @@ use crate::scalar::remove_if_unused;
 pub(super) fn simplify(func: &mut Editor, block: Block) -> bool {
     match func[func.terminator(block)].opcode {
         Opcode::Branch => fold_if_decided(func, block),
-        Opcode::Switch => fold_if_decided(func, block) || drop_needless_cases(func, block) | branch_if_two_way(func, block),
+        Opcode::Switch => {
+            fold_if_decided(func, block) || drop_needless_cases(func, block) | branch_if_two_way(func, block)
+        }
         Opcode::Invoke => call_if_nothing_to_handle(func, block),
         Opcode::Jump if is_dead_end(func, func.target(func.succs(block)[0])) => {
             func.at_end(block).unreachable();
