@@ -13,7 +13,7 @@ use rustc_hash::FxHashMap;
 
 use super::MAX_SIZE;
 use super::words::{Keyword, flag_from_word};
-use crate::{Align, Intern, Module, Name, Symbol, TbaaType};
+use crate::{Align, Constant, Intern, Module, Name, Symbol, TbaaType, Type};
 
 /// Why text is not a module.
 #[derive(Clone, Debug, PartialEq, Eq, thiserror::Error)]
@@ -29,11 +29,31 @@ pub struct ParseError {
 
 /// Reads a module. The result may still be invalid: see [`verify_module`](crate::verify_module).
 pub fn parse(source: &str) -> Result<Module, ParseError> {
-    parse_module(source).map_err(|Fault { offset, message }| {
-        let before = &source[..offset];
-        let column = before.chars().rev().take_while(|&character| character != '\n').count() + 1;
-        ParseError { line: before.matches('\n').count() + 1, column, message }
-    })
+    parse_module(source).map_err(|fault| locate(source, fault))
+}
+
+/// Reads a constant of type `ty`, written without its type. It may name the symbols of `module`.
+pub fn parse_constant(source: &str, ty: Type, module: &Module) -> Result<Constant, ParseError> {
+    let mut symbols = Module::default();
+    for symbol in module.symbols() {
+        symbols.declare_unique(module[symbol].clone());
+    }
+    let parsed = lexer::tokenize(source).and_then(|tokens| {
+        let mut parser = Parser { tokens, position: 0, module: symbols, tbaa_types: FxHashMap::default() };
+        let constant = parser.literal(ty)?;
+        if matches!(parser.peek(), Token::Newline | Token::End) {
+            Ok(constant)
+        } else {
+            Err(parser.expected("no more"))
+        }
+    });
+    parsed.map_err(|fault| locate(source, fault))
+}
+
+fn locate(source: &str, Fault { offset, message }: Fault) -> ParseError {
+    let before = &source[..offset];
+    let column = before.chars().rev().take_while(|&character| character != '\n').count() + 1;
+    ParseError { line: before.matches('\n').count() + 1, column, message }
 }
 
 fn parse_module(source: &str) -> Parsed<Module> {

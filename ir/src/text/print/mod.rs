@@ -11,7 +11,7 @@ use function::FunctionPrinter;
 
 use super::words::{Keyword, flag_words};
 use super::{VERSION, implied};
-use crate::{Block, Data, Definition, Function, Hook, Inst, Module, Relocation, Symbol, Visibility};
+use crate::{Block, Constant, Data, Definition, Function, Hook, Inst, Module, Relocation, Symbol, Visibility};
 
 /// The whole of `module` as text.
 pub fn print(module: &Module) -> String {
@@ -40,6 +40,11 @@ pub fn print_function(func: &Function, symbol: Symbol, module: &Module) -> Strin
 /// Without a module, symbols appear as their handles.
 pub fn print_inst(func: &Function, inst: Inst, module: Option<&Module>) -> String {
     FunctionPrinter::new(&Printer::new(module), func).inst(inst).replace("\n    ", " ")
+}
+
+/// `constant` as text, without its type; [`parse_constant`](super::parse_constant) reads it back.
+pub fn print_constant(constant: &Constant, module: &Module) -> String {
+    Printer::new(Some(module)).constant(constant, Some(constant.ty()))
 }
 
 /// The name that [`print_function`] gives `block`, which takes time in proportion to the function.
