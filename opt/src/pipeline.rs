@@ -123,8 +123,16 @@ impl Pipeline {
             estimate_probabilities(&mut func);
         }
         func.rebalance();
+        // The passes that found nothing to do in the function as it stands, and so would find nothing again.
+        let mut idle: Vec<&str> = Vec::new();
         for pass in &self.passes {
-            self.run_pass(pass, &mut func, &mut cx)?;
+            if !idle.contains(&pass.name) {
+                match self.run_pass(pass, &mut func, &mut cx)? {
+                    Some(Changed::Yes) => idle.clear(),
+                    Some(Changed::No) => idle.push(pass.name),
+                    None => {}
+                }
+            }
         }
         Ok(Optimized { function: func.finish(), inlined: cx.inlined })
     }
@@ -142,9 +150,10 @@ impl Pipeline {
         Ok(())
     }
 
-    fn run_pass(&self, pass: &Pass, func: &mut Editor, cx: &mut Context) -> Result<(), Error> {
+    /// Gives `None` if the pass was not run.
+    fn run_pass(&self, pass: &Pass, func: &mut Editor, cx: &mut Context) -> Result<Option<Changed>, Error> {
         if matches!(pass.run, Run::Module(_)) || !cx.observer.permit(cx.symbol, pass.name) {
-            return Ok(());
+            return Ok(None);
         }
         let started = Instant::now();
         cx.pass = pass.name;
@@ -157,7 +166,7 @@ impl Pipeline {
         if self.verify_each && changed == Changed::Yes {
             samovar_ir::verify(func).map_err(|cause| Error::Invalid { pass: pass.name, cause: cause.to_string() })?;
         }
-        Ok(())
+        Ok(Some(changed))
     }
 }
 

@@ -2,7 +2,7 @@
 
 use samovar_ir::{Constant, Detail, Edge, Function, InstData, Opcode, Type, Value};
 
-use super::Comparison;
+use super::{Comparison, Range};
 
 /// Questions about how a value is defined.
 pub trait Patterns {
@@ -35,6 +35,11 @@ pub trait Patterns {
 
     /// The `icmp` of scalars that `value` is.
     fn comparison(&self, value: Value) -> Option<Comparison>;
+
+    /// A value, and the range in which it lies exactly when a comparison with a constant holds.
+    ///
+    /// This sees through the addition of a constant, which is how a range is tested in one comparison.
+    fn range_test(&self, compare: Comparison) -> Option<(Value, Range)>;
 
     /// Two truth values that both equal `truth` exactly when `value` does: the sides of an "and", or of an "or".
     ///
@@ -90,6 +95,12 @@ impl Patterns for Function {
         let data = self.producer(value)?;
         let Detail::IntCond(cond) = data.detail else { return None };
         (data.ty == Type::BOOL).then(|| Comparison { cond, left: data.args[0], right: data.args[1] })
+    }
+
+    fn range_test(&self, Comparison { cond, left, right }: Comparison) -> Option<(Value, Range)> {
+        let range = Range::satisfying(cond, Range::of_constant(self.as_constant(right)?)?)?;
+        let (value, term) = self.with_constant(left, Opcode::Add).unwrap_or((left, 0));
+        Some((value, range.shifted(-term)))
     }
 
     fn both_sides(&self, value: Value, truth: bool) -> Option<(Value, Value)> {
