@@ -150,6 +150,22 @@ impl Datum {
         }
     }
 
+    /// Whether this is a value of type `ty`.
+    pub fn has_type(&self, ty: Type) -> bool {
+        match self {
+            Datum::Members(members) => {
+                let typed = || members.iter().zip(member_types(ty));
+                has_members(ty)
+                    && members.len() as u64 == ty.member_count()
+                    && typed().all(|(member, (ty, _))| member.has_type(ty))
+            }
+            _ if has_members(ty) => false,
+            Datum::Word { bits, undef, .. } => ty.bits() <= 64 && (bits | undef).unbounded_shr(ty.bits() as u32) == 0,
+            Datum::Wide(wide) => ty.bits() > 64 && wide.most().fits_unsigned(ty.bits() as u32),
+            Datum::Poison => true,
+        }
+    }
+
     /// Whether this may stand for `source`: it is equal wherever that is defined, and poison only where that is.
     ///
     /// Pointers are compared by address.

@@ -3,13 +3,13 @@
 use smallvec::SmallVec;
 
 use super::fault::require;
-use super::objects::Kind;
+use super::objects::{Kind, Object};
 use super::step::{Pause, first_inst};
 use super::{Cause, Datum, Exception, External, Host, Machine, Place, Pointer, Stop};
 use crate::text::{print_block_name, print_inst};
 use crate::{
-    Attrs, CallInfo, Callee, Clause, Definition, EntityRef, FnFlags, Function, Handlers, Inst, Memory, Opcode, Param,
-    ParamFlags, Pointee, Signature, Symbol, Type,
+    Align, Attrs, CallInfo, Callee, Clause, Definition, EntityRef, FnFlags, Function, Handlers, Inst, Memory, Opcode,
+    Param, ParamFlags, Pointee, Signature, Symbol, Type,
 };
 
 /// How deeply hosts may call back into the machine; unlike other calls, these use the interpreter's own stack.
@@ -54,6 +54,9 @@ impl<'m> Machine<'m> {
                 args.len()
             ))
             .into());
+        }
+        if let Some((_, param)) = args.iter().zip(&func.signature.params).find(|(arg, param)| !arg.has_type(param.ty)) {
+            return Err(Cause::BadCall(format!("an argument of @{name} is not of type {}", param.ty)).into());
         }
         if self.nesting >= NESTING_LIMIT {
             return Err(Cause::Limit(format!("callbacks are nested {NESTING_LIMIT} deep")).into());
@@ -149,7 +152,10 @@ impl<'m> Machine<'m> {
         self.restrict(self.objects.next_serial, info.attrs.memory, &args, |index| info.signature.params[index].flags);
         let result = if info.callee == Callee::Value { host.call(self, &call) } else { self.intrinsic(host, &call) };
         self.permissions.restore(mark);
-        self.finish_call(result?)
+        match result? {
+            result if inst.ty == Type::Void || result.has_type(inst.ty) => self.finish_call(result),
+            _ => Err(Stop::undefined(format!("{name} does not return {}", inst.ty))),
+        }
     }
 
     /// Goes on after the call that the top frame is at.
@@ -220,7 +226,7 @@ impl<'m> Machine<'m> {
         }
     }
 
-    pub(super) fn allocate_in_frame(&mut self, size: u64, align: crate::Align) -> Result<Pointer, Cause> {
+    pub(super) fn allocate_in_frame(&mut self, size: u64, align: Align) -> Result<Pointer, Cause> {
         let address = self.objects.allocate(Kind::Stack, size, align)?;
         self.frame_objects.push(address);
         Ok(address)
@@ -304,7 +310,7 @@ impl<'m> Machine<'m> {
         }
         if param.dereferenceable > 0 {
             let at = Pointer::of(value)?;
-            let is_readable = |object: &super::objects::Object| {
+            let is_readable = |object: &Object| {
                 matches!(object.kind, Kind::Missing(_)) || object.covers(at.address, param.dereferenceable)
             };
             if !self.objects.get(at).is_some_and(is_readable) {

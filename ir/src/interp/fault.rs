@@ -2,7 +2,7 @@
 
 use std::fmt;
 
-use super::Pointer;
+use super::{Datum, Pointer};
 use crate::fold::Undefined;
 use crate::{Inst, Location, Symbol};
 
@@ -115,7 +115,7 @@ pub(super) fn require(condition: bool, why: &str) -> Result<(), Stop> {
 
 /// The bits of a scalar that must be neither `undef` nor poison; `what` names it.
 #[inline]
-pub(super) fn defined(value: &super::Datum, what: &str) -> Result<u128, Stop> {
-    let kind = || if *value == super::Datum::Poison { "poison" } else { "undef" };
+pub(super) fn defined(value: &Datum, what: &str) -> Result<u128, Stop> {
+    let kind = || if *value == Datum::Poison { "poison" } else { "undef" };
     value.wide_bits().ok_or_else(|| Stop::undefined(format!("{what} is {}", kind())))
 }

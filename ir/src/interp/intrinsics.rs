@@ -6,7 +6,7 @@ use super::fault::defined;
 use super::varargs::LIST_SIZE;
 use super::{Cause, Choice, Datum, External, Host, Machine, Pointer, Stop};
 use crate::fold::{Op, each_lane, float};
-use crate::{Align, IntCond, Opcode, Type};
+use crate::{Align, Definition, IntCond, Opcode, Type};
 
 /// The name of an intrinsic without `llvm.` and the types that it is overloaded on.
 pub(super) fn base_name(name: &str) -> &str {
@@ -41,7 +41,7 @@ impl Machine<'_> {
                 Ok(Pointer { address: pointer.address & call.bits(1)?, ..pointer }.into())
             }
             "masked.load" | "masked.gather" | "masked.store" | "masked.scatter" => self.masked(name, call),
-            "vector.reduce.fadd" | "vector.reduce.fmul" => {
+            "vector.reduce.fadd" | "vector.reduce.fmul" if ty.is_float() => {
                 let step = Op::plain(if name.ends_with("add") { Opcode::FAdd } else { Opcode::FMul }, ty, ty);
                 Ok(step.chain(call.arg(0)?.0.clone(), call.arg(1)?.0.members(), &mut self.choices)?)
             }
@@ -59,7 +59,7 @@ impl Machine<'_> {
     /// One lane of an intrinsic; `None` if the operands are not those that it takes.
     fn lane_intrinsic(&mut self, name: &str, from: Type, to: Type, args: &[Datum]) -> Result<Option<Datum>, Stop> {
         Ok(Some(match (name, from, args) {
-            ("ucmp" | "scmp", Type::Int(_), [a, b]) => {
+            ("ucmp" | "scmp", Type::Int(_), [a, b]) if to.is_int() => {
                 let less = if name == "ucmp" { IntCond::Ult } else { IntCond::Slt };
                 let (is_less, is_greater) = (self.compare(less, from, a, b)?, self.compare(less, from, b, a)?);
                 let otherwise = self.cast(Opcode::ZExt, &is_greater, Type::BOOL, to)?;
@@ -79,7 +79,9 @@ impl Machine<'_> {
                     ("is.fpclass", [classes]) => {
                         Datum::word((defined(classes, "the class")? as u64 & class != 0).into())
                     }
-                    ("fptosi.sat" | "fptoui.sat", []) => self.saturate(name == "fptosi.sat", a, class, from, to)?,
+                    ("fptosi.sat" | "fptoui.sat", []) if to.is_int() => {
+                        self.saturate(name == "fptosi.sat", a, class, from, to)?
+                    }
                     ("round" | "roundeven" | "rint" | "nearbyint", []) => {
                         let direction =
                             if name == "round" { Round::NearestTiesToAway } else { Round::NearestTiesToEven };
@@ -132,7 +134,7 @@ impl Machine<'_> {
     fn follow_relative(&self, table: Pointer, offset: u64, distance: u32) -> Pointer {
         let near = table.plus(distance as i32 as u64).address;
         let target = self.symbol_at(table.plus(offset)).and_then(|(symbol, offset)| {
-            let crate::Definition::Variable(data) = self.module.definition(symbol)? else { return None };
+            let Definition::Variable(data) = self.module.definition(symbol)? else { return None };
             let index = data.relocations.binary_search_by_key(&(offset as u64), |relocation| relocation.offset).ok()?;
             Some(self.address(data.relocations[index].target))
         });

@@ -138,7 +138,8 @@ impl<'m> Machine<'m> {
             if let Some(Definition::Variable(data)) = self.module.definition(symbol)
                 && let Some(object) = self.objects.get_mut(address)
             {
-                object.bytes = bytes::read_data(data, 0, object.bytes.len() as u64, resolve).unwrap_or_default();
+                let size = std::mem::take(&mut object.bytes).len() as u64;
+                object.bytes = bytes::read_data(data, 0, size, resolve).unwrap_or_default();
             }
         }
     }

@@ -7,7 +7,9 @@ use super::fault::{defined, require};
 use super::objects::Kind;
 use super::{Cause, Datum, Exception, Host, Machine, Pointer, Stop, Volatile};
 use crate::fold::Op;
-use crate::{Align, Block, Def, Edge, EntityRef, Flags, Function, Inst, InstData, Opcode, Slot, Type, Value};
+use crate::{
+    Align, Block, Def, Edge, EntityRef, EntitySet, Flags, Function, Inst, InstData, Opcode, Slot, Type, Value,
+};
 
 /// Why a frame stopped running.
 pub(super) enum Pause {
@@ -88,7 +90,7 @@ impl<'m> Machine<'m> {
     fn create_slot(&mut self, at: &Cursor, slot: Slot) -> Result<Datum, Stop> {
         let func = at.func;
         let marked = self.functions[at.symbol].marked_slots.get_or_insert_with(|| {
-            let mut marked = crate::EntitySet::new();
+            let mut marked = EntitySet::new();
             let starts = func.all_insts().filter(|&inst| func[inst].opcode == Opcode::LifetimeStart);
             marked.extend(starts.filter_map(|inst| func.as_slot(func[inst].args[0])));
             marked

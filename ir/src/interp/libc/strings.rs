@@ -1,7 +1,7 @@
 //! The `mem` and `str` families, and reading numbers from text. Each reads no further than it must.
 
-use crate::Align;
 use crate::interp::{Byte, Datum, External, Machine, Pointer, Stop};
+use crate::{Align, Type};
 
 fn known(byte: Byte) -> Result<u8, Stop> {
     byte.defined().ok_or_else(|| Stop::undefined("the C library is given a byte that is undef or poison"))
@@ -126,7 +126,7 @@ pub(super) fn numbers(machine: &mut Machine, call: &External) -> Result<Option<D
     };
     let (value, length) = read_integer(machine, call.pointer(0)?, radix)?;
     if !end.is_null() {
-        machine.store(end, &call.pointer(0)?.plus(length).into(), crate::Type::PTR, Align::BYTE)?;
+        machine.store(end, &call.pointer(0)?.plus(length).into(), Type::PTR, Align::BYTE)?;
     }
     let clamped = match name.starts_with("strtou") {
         true if value.unsigned_abs() > u64::MAX.into() => u64::MAX,
