@@ -13,7 +13,8 @@ use crate::{Detail, Flags, FloatCond, FloatKind, Opcode, Type};
 /// Evaluates `$body` with `$format` naming the software type of `$kind`.
 macro_rules! with_format {
     ($kind:expr, $format:ident => $body:expr) => {
-        with_format!($kind, $format, $body, F16 Half, Bf16 BFloat, F32 Single, F64 Double, F80 X87DoubleExtended, F128 Quad)
+        with_format!($kind, $format, $body,
+            F16 Half, Bf16 BFloat, F32 Single, F64 Double, F80 X87DoubleExtended, F128 Quad)
     };
     ($kind:expr, $format:ident, $body:expr, $($name:ident $software:ty),*) => {
         match $kind {

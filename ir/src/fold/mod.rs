@@ -72,7 +72,7 @@ pub fn reinterpret(stored: &Constant, offset: u64, ty: Type) -> Option<Constant>
     from_image(to_image(stored)?.get(usize::try_from(offset).ok()?..)?, ty)
 }
 
-/// The bytes that storing `constant` writes, with zeroes for `undef`, poison and padding. `None` if it holds an address.
+/// The bytes that storing `constant` writes, with zeroes for `undef`, poison and padding. `None` for an address.
 pub fn to_bytes(constant: &Constant) -> Option<Vec<u8>> {
     to_image(constant)?.iter().map(|byte| (byte.origin == 0).then_some(byte.bits)).collect()
 }

@@ -1,7 +1,7 @@
 //! The reference interpreter: what the IR means, written to be compared against.
 //!
-//! A [`Machine`] holds the memory of one run of a module, which must [verify](crate::verify_module), and a [`Host`] stands
-//! in for whatever the module does not define. [`run_main`] puts the two together for a C program.
+//! A [`Machine`] holds the memory of one run of a module, which must [verify](crate::verify_module), and a [`Host`]
+//! stands in for whatever the module does not define. [`run_main`] puts the two together for a C program.
 //!
 //! - **Poison** is tracked for each lane of a value and each bit of memory. **`undef`**, which fresh memory holds, is
 //!   tracked for each bit.

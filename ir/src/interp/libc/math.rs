@@ -1,4 +1,6 @@
-//! Mathematical functions of `float` and `double`, and the intrinsics of the same names. The host's own library computes them.
+//! Mathematical functions of `float` and `double`, and the intrinsics of the same names.
+//!
+//! The library that the interpreter itself is linked with computes them.
 
 use crate::Type;
 use crate::interp::intrinsics::base_name;
