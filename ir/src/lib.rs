@@ -22,6 +22,8 @@ mod memory;
 mod module;
 mod opcode;
 pub mod text;
+#[cfg(feature = "testing")]
+pub mod testing;
 mod types;
 mod verify;
 

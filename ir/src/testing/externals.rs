@@ -1,0 +1,22 @@
+//! The external functions that generated programs call, and the variables that the outside knows.
+
+/// `observe.TYPE(tag, value)` shows a value. Each call site has a tag of its own, which its copies share.
+pub const OBSERVE: &str = "observe.";
+/// `input()` gives a number that depends on how many events came before.
+pub const INPUT: &str = "input";
+/// `touch(pointer)` shows an `i32` in memory and changes it.
+pub const TOUCH: &str = "touch";
+/// `keep(pointer)` remembers the pointer for the next `stir`.
+pub const KEEP: &str = "keep";
+/// `stir()` touches what was kept, and the first element of `words`.
+pub const STIR: &str = "stir";
+/// `may_throw(number)` throws, for some numbers, an exception of one of [`TYPE_INFOS`].
+pub const MAY_THROW: &str = "may_throw";
+/// The variables that stand for the types of exceptions.
+pub const TYPE_INFOS: [&str; 2] = ["error", "failure"];
+/// `probe(number, value)` tells the profiler of a value, and is no event.
+pub const PROBE: &str = "probe";
+/// The array that `stir` touches.
+pub const WORDS: &str = "words";
+/// The array that holds floats.
+pub const FLOATS: &str = "reals";
