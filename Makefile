@@ -8,7 +8,7 @@ HARNESS = cargo run --quiet --package samovar-tests --bin harness --
 # A failed test's message ends with the command that repeats it; a backtrace of the harness would bury that.
 export RUST_LIB_BACKTRACE = 0
 
-.PHONY: build demo test lint bench ablation conformance soak
+.PHONY: build demo test lint bench ablation conformance soak bless
 
 # The release binary, at target/release/samovar.
 build:
@@ -44,6 +44,11 @@ conformance:
 	@tests/setup.sh conformance
 	@$(HARNESS) conformance $(ARGS)
 
-# The property tests, at length.
+# The property tests, at length. SAMOVAR_CASES and SAMOVAR_SEED say how many cases, and from which on.
+SAMOVAR_CASES ?= 1000000
 soak:
-	cargo test --release --package samovar-opt --test soak
+	SAMOVAR_CASES=$(SAMOVAR_CASES) cargo test --release --package samovar-opt --test soak -- --nocapture
+
+# Rewrites the expected output of the optimiser's file tests.
+bless:
+	SAMOVAR_BLESS=1 cargo test --package samovar-opt --test passes files

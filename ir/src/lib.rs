@@ -21,9 +21,9 @@ pub mod interp;
 mod memory;
 mod module;
 mod opcode;
-pub mod text;
 #[cfg(feature = "testing")]
 pub mod testing;
+pub mod text;
 mod types;
 mod verify;
 

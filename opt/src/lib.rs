@@ -18,6 +18,8 @@ mod pipeline;
 mod program;
 mod scalar;
 mod table;
+#[cfg(feature = "testing")]
+pub mod testing;
 mod trace;
 
 pub use budget::Budget;

@@ -3,7 +3,9 @@
 use std::fmt::Write;
 
 use super::{Case, externals};
-use crate::interp::{Byte, Choice, Counts, Datum, Exception, External, Host, Machine, Options, Pointer, Stop, Volatile};
+use crate::interp::{
+    Byte, Choice, Counts, Datum, Exception, External, Host, Machine, Options, Pointer, Stop, Volatile,
+};
 use crate::{Align, Constant, Linkage, Module, Type};
 
 /// How many instructions a generated program may run.
@@ -57,7 +59,8 @@ impl Behaviour {
         match machine.call(&mut outside, entry, &args) {
             Ok(result) => outside.record("return", vec![result]),
             Err(Stop::Throw(thrown)) => {
-                outside.record(&format!("throw {}", thrown.type_info.map_or("", |info| &module[info].name)), Vec::new());
+                outside
+                    .record(&format!("throw {}", thrown.type_info.map_or("", |info| &module[info].name)), Vec::new());
             }
             Err(Stop::Exit(status)) => outside.record(&format!("exit {status}"), Vec::new()),
             Err(Stop::Fault(cause)) => fault = Some(cause.to_string()),
@@ -94,7 +97,8 @@ impl Behaviour {
         }
         for (name, theirs) in &source.memory {
             let (_, ours) = self.memory.iter().find(|(other, _)| other == name).ok_or(format!("`{name}` is gone"))?;
-            let is_other_nan = |at: usize| name == externals::FLOATS && [ours, theirs].iter().all(|bytes| is_nan(&bytes[at & !3..]));
+            let is_other_nan =
+                |at: usize| name == externals::FLOATS && [ours, theirs].iter().all(|bytes| is_nan(&bytes[at & !3..]));
             if let Some(at) = (0..theirs.len()).find(|&at| !byte_refines(ours[at], theirs[at]) && !is_other_nan(at)) {
                 return Err(format!("byte {at} of `{name}` ends as {:?} and should be {:?}", ours[at], theirs[at]));
             }
@@ -117,7 +121,9 @@ fn is_nan(bytes: &[Byte]) -> bool {
 fn without_nan_signs(value: &Datum, ty: Type) -> Datum {
     let nan = if ty == Type::F32 { NAN_32 } else { NAN_64 };
     match value {
-        Datum::Members(lanes) if ty.lane().is_float() => lanes.iter().map(|lane| without_nan_signs(lane, ty.lane())).collect(),
+        Datum::Members(lanes) if ty.lane().is_float() => {
+            lanes.iter().map(|lane| without_nan_signs(lane, ty.lane())).collect()
+        }
         _ if ty.is_float() && value.bits() == Some(nan | 1 << (ty.bits() - 1)) => Datum::word(nan),
         _ => value.clone(),
     }

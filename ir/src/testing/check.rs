@@ -150,14 +150,24 @@ impl Trial<'_> {
     fn judge(&self, mut case: Case) -> Result<Stats, Box<Failure>> {
         let runs = case.run_and_profile();
         let mut result = case.module.clone();
-        self.transform(&mut result).and_then(|is_changed| self.compare(&case, &runs, &result, is_changed)).map_err(|(property, reason)| {
-            let result = (!matches!(property, Property::Completes | Property::Verifies)).then_some(result);
-            Box::new(Failure { property, reason, case, result, seed: self.seed, replay: self.transform.replay(self.dice) })
-        })
+        self.transform(&mut result).and_then(|is_changed| self.compare(&case, &runs, &result, is_changed)).map_err(
+            |(property, reason)| {
+                let result = (!matches!(property, Property::Completes | Property::Verifies)).then_some(result);
+                Box::new(Failure {
+                    property,
+                    reason,
+                    case,
+                    result,
+                    seed: self.seed,
+                    replay: self.transform.replay(self.dice),
+                })
+            },
+        )
     }
 
     fn transform(&self, module: &mut Module) -> Result<bool, Breach> {
-        let outcome = panics::catch(|| self.transform.apply(module, self.dice)).map_err(|why| (Property::Completes, why))?;
+        let outcome =
+            panics::catch(|| self.transform.apply(module, self.dice)).map_err(|why| (Property::Completes, why))?;
         let is_changed = outcome.map_err(|why| (Property::Verifies, why))?;
         verify_module(module).map_err(|error| (Property::Verifies, error.to_string()))?;
         Ok(is_changed)
@@ -168,7 +178,9 @@ impl Trial<'_> {
         for (input, run) in case.inputs.iter().zip(runs).filter(|(_, run)| run.is_defined()) {
             match run.of_transformed(result, input).refines(run) {
                 Ok(()) => refined += 1,
-                Err(why) if run.is_determined() => return Err((Property::Refines, format!("in {}, {why}", describe_input(input)))),
+                Err(why) if run.is_determined() => {
+                    return Err((Property::Refines, format!("in {}, {why}", describe_input(input))));
+                }
                 Err(_) => {}
             }
         }
@@ -178,10 +190,19 @@ impl Trial<'_> {
         }
         // An optimiser may replace guesses with better ones.
         let has_sums = self.checker.keeps_count_sums && case.profile != Profile::Absent;
-        let tags = if has_sums { check_sums(&case.module, result).map_err(|why| (Property::KeepsCountSums, why))? } else { 0 };
+        let tags = if has_sums {
+            check_sums(&case.module, result).map_err(|why| (Property::KeepsCountSums, why))?
+        } else {
+            0
+        };
         let is_conclusive = refined * 2 > runs.len();
         let changed = is_conclusive && is_changed;
-        Ok(Stats { cases: 1, conclusive: is_conclusive.into(), changed: changed.into(), summed: (changed && tags > 0).into() })
+        Ok(Stats {
+            cases: 1,
+            conclusive: is_conclusive.into(),
+            changed: changed.into(),
+            summed: (changed && tags > 0).into(),
+        })
     }
 
     /// Cuts the recipe, and then the IR, for as long as the same property fails.

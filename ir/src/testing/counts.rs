@@ -39,7 +39,8 @@ pub fn check_sums(source: &Module, target: &Module) -> Result<usize, String> {
         let after = target.function(symbol).and_then(|func| ledger.sums(func));
         if let Some((before, after)) = before.zip(after) {
             let floor = func.count(func.entry()).value * 1e-3;
-            compared += compare(&before, &after, floor).map_err(|why| format!("in `{}`, {why}", source[symbol].name))?;
+            compared +=
+                compare(&before, &after, floor).map_err(|why| format!("in `{}`, {why}", source[symbol].name))?;
         }
         ledger.learn(symbol, func);
     }

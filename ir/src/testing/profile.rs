@@ -22,7 +22,8 @@ impl Case {
             return self.measure();
         }
         if let Profile::Skewed(seed) = self.profile {
-            let (mut dice, functions) = (Dice::new(seed), self.module.functions().map(|(symbol, _)| symbol).collect::<Vec<_>>());
+            let (mut dice, functions) =
+                (Dice::new(seed), self.module.functions().map(|(symbol, _)| symbol).collect::<Vec<_>>());
             edit_each(&mut self.module, |_, func| skew(func, &functions, &mut dice));
         }
         self.inputs.iter().map(|input| Behaviour::of(&self.module, input)).collect()
@@ -36,7 +37,8 @@ impl Case {
                 *histograms.entry(site).or_default().entry(value).or_default() += 1;
             }
         };
-        let runs: Vec<Behaviour> = self.inputs.iter().map(|input| Behaviour::probed(&probed, input, &mut probe)).collect();
+        let runs: Vec<Behaviour> =
+            self.inputs.iter().map(|input| Behaviour::probed(&probed, input, &mut probe)).collect();
         edit_each(&mut self.module, |symbol, func| {
             write_counts(func, symbol, &runs);
             for inst in func.all_insts().collect::<Vec<_>>() {
@@ -118,7 +120,8 @@ fn shares(mut counted: Vec<(Constant, u64)>) -> Observed {
 /// Makes up counts, with edges that were never taken, and values, with callees of the wrong type.
 fn skew(func: &mut Editor, functions: &[Symbol], dice: &mut Dice) {
     for block in func.blocks().collect::<Vec<Block>>() {
-        let weights: Vec<f64> = func.succs(block).iter().map(|_| dice.pick(&[0.0, 1.0, 1.0, 5.0, 30.0, 30.0, 1000.0])).collect();
+        let weights: Vec<f64> =
+            func.succs(block).iter().map(|_| dice.pick(&[0.0, 1.0, 1.0, 5.0, 30.0, 30.0, 1000.0])).collect();
         func.set_weights(block, &weights);
         func.set_count(block, Count::measured(0.0));
     }
@@ -128,7 +131,9 @@ fn skew(func: &mut Editor, functions: &[Symbol], dice: &mut Dice) {
         let observed = match profiled_value(func, inst) {
             Some(_) if func[inst].opcode == Opcode::Select => Observed::Bias(share),
             Some(_) => Observed::Values(vec![(Constant::int(ty, dice.integer(ty.bits() as u32)), share.max(0.1))]),
-            None if is_indirect_call(func, inst) => Observed::Values(vec![(Constant::Address(dice.pick(functions), 0), share.max(0.1))]),
+            None if is_indirect_call(func, inst) => {
+                Observed::Values(vec![(Constant::Address(dice.pick(functions), 0), share.max(0.1))])
+            }
             None => continue,
         };
         func.update(inst, |data| data.observed = Some(Arc::new(observed)));

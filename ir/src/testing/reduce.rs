@@ -31,7 +31,9 @@ pub fn reduce(mut case: Case, mut fails: impl FnMut(&Case) -> bool) {
     let mut is_shrinking = true;
     while std::mem::take(&mut is_shrinking) {
         let bodies: Vec<_> = case.module.functions().map(|(symbol, func)| (symbol, edits(func))).collect();
-        for (symbol, edit) in bodies.into_iter().flat_map(|(symbol, edits)| edits.into_iter().map(move |edit| (symbol, edit))) {
+        for (symbol, edit) in
+            bodies.into_iter().flat_map(|(symbol, edits)| edits.into_iter().map(move |edit| (symbol, edit)))
+        {
             let mut func = Editor::new(case.module.function(symbol).expect("it has a body").clone());
             if apply(&mut func, edit).is_some() {
                 func.remove_unreachable_blocks();
@@ -52,7 +54,9 @@ fn edits(func: &Function) -> Vec<Edit> {
         edits.extend((0..func.succs(block).len()).map(|index| Edit::Fold(block, index)));
     }
     for block in func.blocks().collect::<Vec<_>>().into_iter().rev() {
-        edits.extend(func.insts_rev(block).skip(1).flat_map(|inst| [None, Some(0), Some(1)].map(|by| Edit::Remove(inst, by))));
+        edits.extend(
+            func.insts_rev(block).skip(1).flat_map(|inst| [None, Some(0), Some(1)].map(|by| Edit::Remove(inst, by))),
+        );
         edits.extend((0..func.params(block).len()).rev().map(|index| Edit::RemoveParam(block, index)));
         edits.extend([Edit::Merge(block), Edit::Bypass(block)]);
     }
@@ -83,7 +87,9 @@ fn apply(func: &mut Editor, edit: Edit) -> Option<()> {
             ending(func, block).filter(|&opcode| opcode == Opcode::Jump && block != func.entry())?;
             let onward = func.edge_target(func.succs(block)[0]);
             let is_bare = func.insts(block).count() == 1 && func.params(block).is_empty() && onward.block != block;
-            is_bare.then(|| func.preds(block).to_vec().into_iter().for_each(|edge| func.redirect(edge, onward.block, &onward.args)))
+            is_bare.then(|| {
+                func.preds(block).to_vec().into_iter().for_each(|edge| func.redirect(edge, onward.block, &onward.args))
+            })
         }
         Edit::Remove(inst, by) => {
             let result = func.has_inst(inst).then(|| func.result(inst))?;
@@ -94,7 +100,11 @@ fn apply(func: &mut Editor, edit: Edit) -> Option<()> {
                 return None;
             }
             let replacement = match by {
-                Some(index) => func[inst].args.get(index).copied().filter(|&arg| func.ty(arg) == func.ty(result) && !func.ty(arg).is_ptr())?,
+                Some(index) => func[inst]
+                    .args
+                    .get(index)
+                    .copied()
+                    .filter(|&arg| func.ty(arg) == func.ty(result) && !func.ty(arg).is_ptr())?,
                 None => stand_in(func, result)?,
             };
             func.replace(inst, replacement);

@@ -107,7 +107,8 @@ impl<'a> Body<'a> {
 
     /// Adds an instruction whose promises, if it makes any, may be broken.
     pub fn emit(&mut self, data: InstData) -> Value {
-        let is_doubtful = data.flags.intersects(Flags::POISON) || data.args.iter().any(|&arg| self.doubtful.contains(arg));
+        let is_doubtful =
+            data.flags.intersects(Flags::POISON) || data.args.iter().any(|&arg| self.doubtful.contains(arg));
         let is_frozen = data.opcode == Opcode::Freeze;
         let value = self.at().add(data);
         self.doubt_if(is_doubtful && !is_frozen, value)

@@ -42,7 +42,11 @@ pub fn early_exit(body: &mut Body, arms: Arms) {
     let stay = body.label();
     body.leave_if(condition, false, stay);
     body.steps(&arms[0]);
-    if returns { body.ret() } else { body.jump(exit) }
+    if returns {
+        body.ret()
+    } else {
+        body.jump(exit)
+    }
     body.bind(stay);
 }
 

@@ -55,7 +55,11 @@ pub fn define(world: &mut World, seed: u64, steps: &[Step], is_entry: bool) {
     if is_entry {
         body.call_unused_routines();
     }
-    if body.func.preds(end.block).is_empty() { body.func.remove_block(end.block) } else { body.enter(end) }
+    if body.func.preds(end.block).is_empty() {
+        body.func.remove_block(end.block)
+    } else {
+        body.enter(end)
+    }
     body.ret();
 
     let (cost, has_attrs) = (body.cost * if body.is_recursive { 4 } else { 1 }, body.dice.one_in(2));
@@ -120,7 +124,8 @@ pub fn indirect(body: &mut Body, arms: Arms) {
     let second = body.routine(|other| other.signature == first.signature).unwrap_or(first);
     let symbols = [first.symbol, second.symbol];
     let addresses = symbols.map(|symbol| body.address(symbol));
-    let (name, align) = (format!("{}.{}", body.world.module[first.symbol].name, body.world.module[second.symbol].name), Align::new(8));
+    let (name, align) =
+        (format!("{}.{}", body.world.module[first.symbol].name, body.world.module[second.symbol].name), Align::new(8));
     let callee = match body.dice.below(3) {
         0 => {
             let condition = body.condition();
@@ -156,7 +161,8 @@ pub fn recursive(body: &mut Body, _: Arms) {
     let (join, is_deepest) = (body.label(), body.compare_int(IntCond::Eq, depth, 0));
     body.leave_if(is_deepest, true, join);
     let (less, callee) = (body.op_int(Opcode::Sub, depth, 1), body.address(body.symbol));
-    let routine = Routine { key: 0, symbol: body.symbol, signature: body.func.signature, attrs: Intern::default(), cost: 0 };
+    let routine =
+        Routine { key: 0, symbol: body.symbol, signature: body.func.signature, attrs: Intern::default(), cost: 0 };
     let mut result = body.call_routine(routine, callee, Some(less));
     let ty = body.func.ty(result);
     if body.dice.one_in(3) {
@@ -217,7 +223,11 @@ pub fn attempt(body: &mut Body, arms: Arms) {
     }
     body.steps(&arms[1]);
     body.observe(body.variables[0]);
-    if caught.is_some() { body.jump(join) } else { body.rethrow(exception) }
+    if caught.is_some() {
+        body.jump(join)
+    } else {
+        body.rethrow(exception)
+    }
     body.bind(join);
 }
 
@@ -233,7 +243,11 @@ impl Body<'_> {
         let params = self.func.params(self.block).to_vec();
         for &param in &params {
             let is_pointer = self.func.ty(param).is_ptr();
-            self.offer_item(if is_pointer { Item::Place(Place::behind(param, Type::I32, POINTEE_LEN)) } else { Item::Value(param) });
+            self.offer_item(if is_pointer {
+                Item::Place(Place::behind(param, Type::I32, POINTEE_LEN))
+            } else {
+                Item::Value(param)
+            });
         }
         let float = self.has(Features::FLOATS).then_some(Type::F64);
         for (index, ty) in [Type::I32, Type::I32, Type::I64, Type::BOOL].into_iter().chain(float).enumerate() {
@@ -318,7 +332,8 @@ impl Body<'_> {
     /// An earlier function that `accept` takes and that is cheap enough to call here.
     fn routine(&mut self, accept: impl Fn(&Routine) -> bool) -> Option<Routine> {
         let roll = self.dice.roll();
-        let fitting = self.world.routines.iter().filter(|routine| routine.cost * self.repeats <= MAX_COST && accept(routine));
+        let fitting =
+            self.world.routines.iter().filter(|routine| routine.cost * self.repeats <= MAX_COST && accept(routine));
         fitting.max_by_key(|routine| Dice::new(routine.key ^ roll).roll()).copied()
     }
 

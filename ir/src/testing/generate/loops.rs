@@ -66,7 +66,9 @@ pub fn open_ended(body: &mut Body, arms: Arms) {
 /// A loop that fills, copies, maps, reduces or searches arrays, which may overlap.
 pub fn over_arrays(body: &mut Body, _: Arms) {
     let to = body.place(|place| place.is_writable && place.len >= 8);
-    let from = body.place(|place| place.len >= 8 && (place.element == to.element || place.element.is_int() && to.element.is_int()));
+    let from = body.place(|place| {
+        place.len >= 8 && (place.element == to.element || place.element.is_int() && to.element.is_int())
+    });
     let from = if body.dice.one_in(4) { to } else { from };
     let [to, from] = [to, from].map(|place| {
         let skipped = body.dice.pick(&[0, 0, 0, 1, 2, 4]);
@@ -234,11 +236,13 @@ impl Body<'_> {
             let wide = self.emit(InstData::new(FpExt, Type::F64, &[value]));
             return self.accumulate(wide);
         }
-        let (index, opcode) = (self.dice.below(3), self.dice.pick(&[Add, Add, Add, Sub, Mul, Xor, Or, And, SMax, UMin]));
+        let (index, opcode) =
+            (self.dice.below(3), self.dice.pick(&[Add, Add, Add, Sub, Mul, Xor, Or, And, SMax, UMin]));
         let total = self.variables[index];
         let value = self.convert(value, self.func.ty(total));
         let flags = if self.dice.one_in(4) { self.promises(opcode) } else { Flags::empty() };
-        self.variables[index] = self.emit(InstData::new(opcode, self.func.ty(total), &[total, value]).with_flags(flags));
+        self.variables[index] =
+            self.emit(InstData::new(opcode, self.func.ty(total), &[total, value]).with_flags(flags));
     }
 
     /// Sometimes declares, for this one round, that equally numbered elements of two arrays do not overlap.

@@ -75,9 +75,16 @@ pub fn slot(body: &mut Body, arms: Arms) {
             Some(InstData::new(Opcode::LifetimeEnd, Type::Void, &[place.base]))
         }
         5 => {
-            let (saved, size) = (body.emit(InstData::new(Opcode::StackSave, Type::PTR, &[])), body.int(Type::I64, place.bytes().into()));
+            let (saved, size) = (
+                body.emit(InstData::new(Opcode::StackSave, Type::PTR, &[])),
+                body.int(Type::I64, place.bytes().into()),
+            );
             let access = Detail::Access(Access::aligned(Align::new(16)));
-            place = Place::behind(body.emit(InstData::new(Opcode::Alloca, Type::PTR, &[size]).with_detail(access)), element, len);
+            place = Place::behind(
+                body.emit(InstData::new(Opcode::Alloca, Type::PTR, &[size]).with_detail(access)),
+                element,
+                len,
+            );
             Some(InstData::new(Opcode::StackRestore, Type::Void, &[saved]))
         }
         _ => None,
@@ -157,7 +164,8 @@ pub fn escape(body: &mut Body, _: Arms) {
         body.call_external(name, &[place.base], Type::Void, Attrs::default());
     }
     body.store(place, value, None);
-    let (name, args) = if name == Some(externals::TOUCH) { (externals::TOUCH, &[place.base][..]) } else { (externals::STIR, &[][..]) };
+    let (name, args) =
+        if name == Some(externals::TOUCH) { (externals::TOUCH, &[place.base][..]) } else { (externals::STIR, &[][..]) };
     body.call_external(name, args, Type::Void, Attrs::default());
     let value = body.load(place, Type::I32, None);
     body.consume(value);
@@ -169,7 +177,8 @@ pub fn ordered(body: &mut Body, _: Arms) {
     let (address, value) = (body.any_element(array).base, body.sure_or_constant(Type::I32));
     let plain = Access::aligned(Align::new(4));
     let atomic = Access { ordering: Ordering::SeqCst, ..plain.clone() };
-    let (access, flags) = body.dice.pick(&[(&plain, Flags::VOLATILE), (&plain, Flags::VOLATILE), (&atomic, Flags::empty())]);
+    let (access, flags) =
+        body.dice.pick(&[(&plain, Flags::VOLATILE), (&plain, Flags::VOLATILE), (&atomic, Flags::empty())]);
     let accessing = |data: InstData| data.with_detail(Detail::Access(access.clone())).with_flags(flags);
     let data = match body.dice.below(6) {
         0 | 1 => accessing(InstData::new(Opcode::Store, Type::Void, &[address, value])),
@@ -191,7 +200,11 @@ impl Body<'_> {
     fn global(&mut self, global: Global) -> Place {
         let symbol = self.world.global(global);
         let base = self.func.constant(Constant::Address(symbol, 0));
-        Place { is_writable: global.is_writable, object: Some((base, 0)), ..Place::behind(base, global.element, global.len) }
+        Place {
+            is_writable: global.is_writable,
+            object: Some((base, 0)),
+            ..Place::behind(base, global.element, global.len)
+        }
     }
 
     pub fn new_slot(&mut self, element: Type, len: u64) -> Place {
@@ -201,11 +214,15 @@ impl Body<'_> {
 
     /// A place that `accept` takes, which must take some global.
     pub fn place(&mut self, accept: impl Fn(Place) -> bool) -> Place {
-        let found = self.find(|_, item| if let Item::Place(place) = item { accept(place).then_some(place) } else { None });
+        let found =
+            self.find(|_, item| if let Item::Place(place) = item { accept(place).then_some(place) } else { None });
         found.filter(|_| !self.dice.one_in(4)).unwrap_or_else(|| {
             let is_allowed = |global: &&Global| global.element.is_int() || self.has(Features::FLOATS);
             let fits = |global: &&Global| {
-                accept(Place { is_writable: global.is_writable, ..Place::behind(Value::OUTCOME, global.element, global.len) })
+                accept(Place {
+                    is_writable: global.is_writable,
+                    ..Place::behind(Value::OUTCOME, global.element, global.len)
+                })
             };
             let globals: Vec<Global> = GLOBALS.iter().filter(is_allowed).filter(fits).copied().collect();
             let global = self.dice.pick(&globals);
@@ -225,7 +242,8 @@ impl Body<'_> {
     /// The element at `index`, which is not negative and in bounds wherever the element is accessed.
     pub fn element(&mut self, place: Place, index: Value) -> Place {
         let index = self.convert(index, Type::I64);
-        let flags = self.dice.pick(&[Flags::empty(), Flags::INBOUNDS | Flags::NSW, Flags::INBOUNDS | Flags::NSW | Flags::NUW]);
+        let flags =
+            self.dice.pick(&[Flags::empty(), Flags::INBOUNDS | Flags::NSW, Flags::INBOUNDS | Flags::NSW | Flags::NUW]);
         let base = self.at().offset(place.base, index, place.element.size(), flags);
         Place { base, len: 1, object: None, ..place }
     }
@@ -260,7 +278,8 @@ impl Body<'_> {
 
     fn access(&mut self, place: Place, ty: Type, scopes: Option<Arc<Scopes>>) -> Detail {
         let record = self.world.module.lookup(RECORD.name).map(|symbol| Constant::Address(symbol, 0));
-        let in_record = place.object.filter(|&(object, _)| record.is_some() && self.func.as_constant(object) == record.as_ref());
+        let in_record =
+            place.object.filter(|&(object, _)| record.is_some() && self.func.as_constant(object) == record.as_ref());
         let tag = match self.dice.below(4) {
             0 => None,
             _ if ty != place.element => Some(tbaa(Type::I8, None)),

@@ -33,7 +33,8 @@ impl Body<'_> {
         }
         let found = self.find_value(fits).filter(|_| ty == Type::I32 || !self.dice.one_in(4));
         found.unwrap_or_else(|| {
-            let word = self.find_value(|body, value| body.func.ty(value) == Type::I32 && !body.doubtful.contains(value));
+            let word =
+                self.find_value(|body, value| body.func.ty(value) == Type::I32 && !body.doubtful.contains(value));
             self.convert(word.unwrap_or(self.variables[0]), ty)
         })
     }
@@ -105,7 +106,9 @@ impl Body<'_> {
     pub fn promises(&mut self, opcode: Opcode) -> Flags {
         use Opcode::*;
         let possible = match opcode {
-            Add | Sub | Mul | Shl | Trunc => self.dice.pick(&[Flags::NSW, Flags::NSW, Flags::NUW, Flags::NSW | Flags::NUW]),
+            Add | Sub | Mul | Shl | Trunc => {
+                self.dice.pick(&[Flags::NSW, Flags::NSW, Flags::NUW, Flags::NSW | Flags::NUW])
+            }
             UDiv | SDiv | LShr | AShr => Flags::EXACT,
             Or => Flags::DISJOINT,
             ZExt => Flags::NNEG,
@@ -160,7 +163,11 @@ impl Body<'_> {
     }
 
     fn comparison(&mut self) -> Value {
-        let cond = if self.dice.one_in(4) { self.dice.pick(&[IntCond::Eq, IntCond::Ne]) } else { self.dice.pick(&IntCond::ALL) };
+        let cond = if self.dice.one_in(4) {
+            self.dice.pick(&[IntCond::Eq, IntCond::Ne])
+        } else {
+            self.dice.pick(&IntCond::ALL)
+        };
         let earlier = self.find_value(|body, value| {
             let is_comparison = body.func.as_inst(value).is_some_and(|inst| body.func[inst].opcode == Opcode::ICmp);
             is_comparison && body.func.ty(value) == Type::BOOL && !body.doubtful.contains(value)
@@ -203,7 +210,8 @@ impl Body<'_> {
     /// Works `value` into a variable.
     pub fn accumulate(&mut self, value: Value) {
         let (ty, first) = (self.func.ty(value), self.dice.below(self.assignable));
-        let matching = (first..self.assignable).chain(0..first).find(|&index| self.func.ty(self.variables[index]) == ty);
+        let matching =
+            (first..self.assignable).chain(0..first).find(|&index| self.func.ty(self.variables[index]) == ty);
         let (index, value) = match matching {
             Some(index) => (index, value),
             None if ty.is_int() => (first % 2, self.convert(value, Type::I32)),

@@ -93,7 +93,8 @@ pub fn float(body: &mut Body, _: Arms) {
 }
 
 pub fn vector(body: &mut Body, _: Arms) {
-    let (lane, lanes) = body.dice.pick(&[(Type::I32, 4), (Type::I32, 4), (Type::I64, 2), (Type::I8, 8), (Type::F32, 4)]);
+    let (lane, lanes) =
+        body.dice.pick(&[(Type::I32, 4), (Type::I32, 4), (Type::I64, 2), (Type::I8, 8), (Type::F32, 4)]);
     let lane = if lane.is_float() && !body.has(Features::FLOATS) { Type::I16 } else { lane };
     let ty = Type::vector(lane, lanes);
     let (base, scalar, index) = (body.value(ty), body.value(lane), body.small(Type::I64, u64::from(lanes) - 1));
@@ -183,7 +184,8 @@ impl Body<'_> {
     }
 
     fn choose_between(&mut self, leaves: [Value; 2], first: Value, second: Value) -> Value {
-        let (left, right) = self.dice.pick(&[(first, second), (second, first), (leaves[0], second), (leaves[0], leaves[1])]);
+        let (left, right) =
+            self.dice.pick(&[(first, second), (second, first), (leaves[0], second), (leaves[0], leaves[1])]);
         let condition = match self.dice.below(3) {
             0 => self.condition(),
             _ if self.func.ty(first).lane().is_float() => self.compare_floats(left, right),
@@ -216,7 +218,16 @@ impl Body<'_> {
         let opcode = match self.dice.below(16) {
             0 | 1 => return self.through_other_width(first, second),
             2 => self.opcode_of(Shape::IntBinary),
-            3 => self.dice.pick(&[Abs, Ctpop, Ctlz, Cttz, Bitreverse, Fshl, Fshr, if bits % 16 == 0 { Bswap } else { Abs }]),
+            3 => self.dice.pick(&[
+                Abs,
+                Ctpop,
+                Ctlz,
+                Cttz,
+                Bitreverse,
+                Fshl,
+                Fshr,
+                if bits % 16 == 0 { Bswap } else { Abs },
+            ]),
             4 => self.dice.pick(&DIVISIONS),
             _ => self.dice.pick(&[Add, Add, Add, Sub, Sub, Mul, Mul, And, And, Or, Or, Xor, Xor, Shl, Shl, LShr, AShr]),
         };

@@ -27,8 +27,11 @@ const fn variable(name: &'static str, element: Type, len: u64, linkage: Linkage)
 
 pub const WORDS: Global = variable(externals::WORDS, Type::I32, ARRAY_LEN, Linkage::Strong);
 pub const RECORD: Global = variable("record", Type::I32, 4, Linkage::Strong);
-pub const TABLE: Global =
-    Global { flags: SymbolFlags::CONSTANT, is_writable: false, ..variable("table", Type::I32, ARRAY_LEN, Linkage::Internal) };
+pub const TABLE: Global = Global {
+    flags: SymbolFlags::CONSTANT,
+    is_writable: false,
+    ..variable("table", Type::I32, ARRAY_LEN, Linkage::Internal)
+};
 pub const GLOBALS: &[Global] = &[
     WORDS,
     WORDS,
@@ -71,14 +74,16 @@ impl World {
                 _ if global.len == 1 => 3,
                 ty => dice.integer(ty.bits() as u32),
             };
-            let bytes = (0..global.len).map(element).flat_map(|bits: i128| bits.to_le_bytes().into_iter().take(size as usize));
+            let bytes =
+                (0..global.len).map(element).flat_map(|bits: i128| bits.to_le_bytes().into_iter().take(size as usize));
             Data { runs: vec![(0, bytes.collect())], relocations: Vec::new() }
         })
     }
 
     /// An internal array of addresses.
     pub fn addresses(&mut self, name: &str, flags: SymbolFlags, targets: &[Symbol]) -> Symbol {
-        let relocation = |(&target, index)| Relocation { offset: index * 8u64, size: 8, target, addend: 0, minus: None };
+        let relocation =
+            |(&target, index)| Relocation { offset: index * 8u64, size: 8, target, addend: 0, minus: None };
         let data = || Data { runs: Vec::new(), relocations: targets.iter().zip(0..).map(relocation).collect() };
         self.variable(name, Linkage::Internal, flags, targets.len() as u64 * 8, data)
     }
@@ -88,7 +93,14 @@ impl World {
         self.variable(name, Linkage::Strong, SymbolFlags::CONSTANT, 16, Data::default)
     }
 
-    fn variable(&mut self, name: &str, linkage: Linkage, flags: SymbolFlags, size: u64, data: impl FnOnce() -> Data) -> Symbol {
+    fn variable(
+        &mut self,
+        name: &str,
+        linkage: Linkage,
+        flags: SymbolFlags,
+        size: u64,
+        data: impl FnOnce() -> Data,
+    ) -> Symbol {
         self.module.lookup(name).unwrap_or_else(|| {
             let declaration = Declaration::new(name, SymbolKind::Variable, linkage);
             let symbol = self.module.declare_unique(Declaration { flags, size, align: Align::new(16), ..declaration });
