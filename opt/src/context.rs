@@ -19,7 +19,7 @@ pub struct Context<'a> {
     pub limits: &'a Limits,
     pub(crate) observer: &'a mut dyn Observer,
     pub(crate) pass: &'static str,
-    pub(crate) inlined: Vec<Symbol>,
+    pub(crate) passes: &'a [crate::Pass],
     pub(crate) memo: crate::ipo::Memo,
 }
 

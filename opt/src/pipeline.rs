@@ -5,7 +5,7 @@ use std::time::Instant;
 use samovar_ir::analysis::{CallGraph, estimate_probabilities};
 use samovar_ir::{Block, Definition, Editor, Function, Module, Quality, Symbol};
 
-use crate::table::{CANONICAL, STANDARD};
+use crate::table::{CANONICAL, STANDARD, TIDY};
 use crate::{Changed, Context, Facts, Limits, Observer, PASSES, Pass, Program, Run};
 
 /// Why a pipeline could not be made or run.
@@ -114,7 +114,7 @@ impl Pipeline {
             limits: &self.limits,
             observer,
             pass: "",
-            inlined: Vec::new(),
+            passes: &self.passes,
             memo: Default::default(),
         };
         let mut func = Editor::new(func);
@@ -134,7 +134,7 @@ impl Pipeline {
                 }
             }
         }
-        Ok(Optimized { function: func.finish(), inlined: cx.inlined })
+        Ok(Optimized { function: func.finish(), inlined: cx.memo.inlined.into_iter().collect() })
     }
 
     /// Optimises every function of `module`, callees first.
@@ -199,22 +199,27 @@ fn apply(run: Run, func: &mut Editor, cx: &mut Context) -> Changed {
     changed
 }
 
+/// Runs those passes of [`TIDY`] that the pipeline has, on a callee that is about to be judged for inlining.
+pub(crate) fn tidy(func: &mut Editor, cx: &mut Context) {
+    for name in TIDY {
+        func.remove_unreachable_blocks();
+        func.rebalance();
+        if let Some(pass) = cx.passes.iter().find(|pass| pass.name == *name) {
+            apply(pass.run, func, cx);
+        }
+    }
+    func.remove_unreachable_blocks();
+    func.rebalance();
+}
+
 /// The canonical form of a freshly lifted body: slots promoted and the graph tidied, with counts left unbalanced.
 ///
 /// Counters, loop entries and profiles all refer to this form, so equal bodies give equal results.
 pub fn canonicalize(func: Function) -> Function {
     let (program, facts, limits) = (&Module::default(), &Facts::default(), &Limits::default());
     let symbol = Symbol::from_u32(0);
-    let mut cx = Context {
-        symbol,
-        program,
-        facts,
-        limits,
-        observer: &mut (),
-        pass: "",
-        inlined: Vec::new(),
-        memo: Default::default(),
-    };
+    let mut cx =
+        Context { symbol, program, facts, limits, observer: &mut (), pass: "", passes: &[], memo: Default::default() };
     let mut func = Editor::new(func);
     func.remove_unreachable_blocks();
     for name in CANONICAL {

@@ -1,6 +1,6 @@
 //! The pass table: every pass, and the orders in which they run.
 
-use crate::{Pass, Run, memory, scalar, trace};
+use crate::{Pass, Run, ipo, memory, scalar, trace};
 
 /// Every pass of the optimiser.
 #[rustfmt::skip]
@@ -14,8 +14,18 @@ pub const PASSES: &[Pass] = &[
 
     // Memory.
     Pass { name: "promote-slots", run: Run::Function(memory::promote_slots), summary: "turns stack slots that are accessed whole into values" },
+    Pass { name: "split-slots", run: Run::Function(memory::split_slots), summary: "splits stack slots into their fields, and promotes those" },
+    Pass { name: "forward-copies", run: Run::Function(memory::forward_copies), summary: "makes a copy of a copy read the original" },
+    Pass { name: "forward-loads", run: Run::Function(memory::forward_loads), summary: "removes loads whose values are known, on all paths or the hot ones" },
+    Pass { name: "dead-stores", run: Run::Function(memory::remove_dead_stores), summary: "removes writes that nothing can read" },
+    Pass { name: "dead-objects", run: Run::Function(memory::remove_unread_objects), summary: "removes slots and allocations that are never read" },
 
     // Across functions.
+    Pass { name: "survey-globals", run: Run::Module(ipo::learn_about_globals), summary: "learns how private variables and functions are used" },
+    Pass { name: "constant-arguments", run: Run::Function(ipo::propagate_arguments), summary: "replaces parameters that every call gives one constant" },
+    Pass { name: "infer-attributes", run: Run::CallGraph(ipo::infer_attributes), summary: "tells calls what their callees do" },
+    Pass { name: "promote-calls", run: Run::Function(ipo::promote_calls), summary: "calls the usual targets of indirect calls directly, behind guards" },
+    Pass { name: "inline", run: Run::CallGraph(ipo::inline), summary: "replaces hot calls by their callees, or by the hot parts of those" },
 
     // Loops.
 
@@ -27,16 +37,22 @@ pub const PASSES: &[Pass] = &[
 /// What makes a freshly lifted body canonical. It runs on the start-up path, and sees no other function.
 pub(crate) const CANONICAL: &[&str] = &["promote-slots", "simplify-cfg"];
 
+/// What shrinks a callee before the inliner judges its size.
+pub(crate) const TIDY: &[&str] = &["simplify-cfg", "split-slots", "combine", "simplify-cfg", "dce"];
+
 /// The standard order.
 #[rustfmt::skip]
 pub(crate) const STANDARD: &[&str] = &[
     // Before inlining.
-    "promote-slots", "combine", "simplify-cfg",
+    "constant-arguments", "split-slots", "combine", "simplify-cfg",
 
     // Inlining.
+    "survey-globals", "promote-calls", "inline", "simplify-cfg", "split-slots", "combine", "forward-loads", "combine",
+    "inline", "infer-attributes",
 
     // Clean-up.
-    "sccp", "simplify-cfg", "combine", "gvn", "dce", "simplify-cfg",
+    "sccp", "simplify-cfg", "forward-copies", "split-slots", "combine", "gvn", "forward-loads", "dead-objects",
+    "split-slots", "combine", "dead-stores", "dce", "simplify-cfg",
 
     // Loops.
 

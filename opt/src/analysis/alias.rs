@@ -260,7 +260,8 @@ impl<'a> Aliases<'a> {
         first.within.iter().any(|scope| in_domain(scope.domain).all(is_apart))
     }
 
-    fn may_be_same_object(&self, func: &Editor, first: Object, second: Object) -> bool {
+    /// Whether pointers into these objects may reach the same bytes.
+    pub fn may_be_same_object(&self, func: &Editor, first: Object, second: Object) -> bool {
         use Object::*;
         match (first, second) {
             _ if first == second => true,

@@ -1,7 +1,17 @@
 //! Passes that look across functions.
 
 mod facts;
+mod globals;
+mod inline;
+pub(crate) mod library;
 mod memo;
+mod promote;
+mod site;
+mod summary;
 
 pub use facts::Facts;
+pub use globals::{learn_about_globals, propagate_arguments};
+pub use inline::inline;
 pub(crate) use memo::Memo;
+pub use promote::promote_calls;
+pub use summary::infer_attributes;

@@ -1,5 +1,16 @@
 //! Passes over slots, loads and stores.
 
+mod bytes;
+mod copies;
+mod loads;
+mod objects;
 mod promote;
+mod split;
+mod stores;
 
+pub use copies::forward_copies;
+pub use loads::forward_loads;
+pub use objects::remove_unread_objects;
 pub use promote::promote_slots;
+pub use split::split_slots;
+pub use stores::remove_dead_stores;

@@ -29,7 +29,7 @@ use crate::{Changed, Context};
 const VISITS: usize = 64;
 
 pub(crate) fn combine(func: &mut Editor, cx: &mut Context) -> Changed {
-    let mut findings = Findings::new(cx.program);
+    let mut findings = Findings::new(cx.program, cx.facts);
     let mut rewrites = 0;
     let mut insts = Vec::new();
     for &block in func.order().blocks() {

@@ -14,6 +14,7 @@ use crate::analysis::{Bits, KnownBits, Patterns, Range, limits};
 /// What lasts from one instruction to the next.
 pub(super) struct Findings<'a> {
     pub program: &'a dyn Program,
+    facts: &'a crate::Facts,
     pub bits: KnownBits,
     /// Instructions to visit, the last first.
     pub pending: Vec<Inst>,
@@ -23,9 +24,9 @@ pub(super) struct Findings<'a> {
 }
 
 impl<'a> Findings<'a> {
-    pub fn new(program: &'a dyn Program) -> Findings<'a> {
+    pub fn new(program: &'a dyn Program, facts: &'a crate::Facts) -> Findings<'a> {
         let (bits, members, contents) = Default::default();
-        Findings { program, bits, pending: Vec::new(), members, contents }
+        Findings { program, facts, bits, pending: Vec::new(), members, contents }
     }
 }
 
@@ -156,9 +157,9 @@ impl<'a, 'p> Site<'a, 'p> {
     /// What a load of type `ty` gives `offset` bytes from `address`, if that lies in a variable that never changes.
     pub fn read_constant(&mut self, address: Value, offset: u64, ty: Type) -> Option<Constant> {
         let &Constant::Address(symbol, start) = self.as_constant(address)? else { return None };
-        let Findings { program, contents, .. } = self.findings;
+        let Findings { program, facts, contents, .. } = self.findings;
         let declaration = &program.symbols()[symbol];
-        declaration.flags.contains(SymbolFlags::CONSTANT).then_some(())?;
+        (declaration.flags.contains(SymbolFlags::CONSTANT) || facts.is_never_written(symbol)).then_some(())?;
         let data = contents.entry(symbol).or_insert_with(|| program.data(symbol)).as_ref()?;
         fold::load(data, declaration.size, u64::try_from(start).ok()?.checked_add(offset)?, ty)
     }
