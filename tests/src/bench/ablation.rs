@@ -11,8 +11,12 @@ use super::runner::{Runner, Subject};
 use super::table::{Cell, Row, Table};
 use crate::product::{Samovar, Stats};
 
-const DEFAULT_GROUPS: [&str; 4] =
-    ["inlining=inline", "unrolling and peeling=unroll,peel", "superblocks=superblocks", "reordering=reorder"];
+const DEFAULT_GROUPS: [&str; 4] = [
+    "inlining=inline",
+    "unrolling and peeling=unroll,unroll-fully,peel",
+    "superblocks=superblocks",
+    "reordering=layout",
+];
 
 #[derive(Clone, Debug)]
 struct PassGroup {
