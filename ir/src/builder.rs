@@ -105,6 +105,15 @@ impl Builder<'_> {
         self.add(data.with_detail(Detail::Access(Access::aligned(align))));
     }
 
+    /// Adds `amount` to the 64-bit counter at `address`, without synchronisation, and gives what it held before.
+    pub fn count(&mut self, address: Constant, amount: u64) -> Value {
+        let (address, align) = (self.constant(address), Type::I64.align());
+        let before = self.load(Type::I64, address, align);
+        let after = self.op_int(Opcode::Add, before, amount.into());
+        self.store(address, after, align);
+        before
+    }
+
     /// Copies a fixed number of bytes between places that do not overlap, both aligned to `align`.
     pub fn copy_bytes(&mut self, to: Value, from: Value, size: u64, align: Align) {
         let size = self.int(Type::I64, size.into());

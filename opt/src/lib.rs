@@ -24,7 +24,7 @@ mod trace;
 
 pub use budget::Budget;
 pub use context::{Context, Observer, Remark};
-pub use entry::{LoopEntries, LoopEntry};
+pub use entry::{Exits, LoopEntries, LoopEntry};
 pub use ipo::Facts;
 pub use limits::Limits;
 pub use pass::{Changed, Pass, Run};

@@ -25,6 +25,22 @@ impl Values {
         self.sites.iter().map(|(&inst, site)| (inst, &site.histogram))
     }
 
+    /// Forgets the values seen so far, but not how far each ring has been read.
+    pub fn forget(&mut self) {
+        self.sites.values_mut().for_each(|site| site.histogram = Histogram::default());
+    }
+
+    /// Adds the values of `older`, weighted so that they make up at most `share` of the new ones at each instruction.
+    pub fn blend(&mut self, older: &Values, share: f64) {
+        for (&inst, Site { histogram: old, .. }) in &older.sites {
+            let histogram = &mut self.sites.entry(inst).or_default().histogram;
+            let factor = if histogram.total == 0.0 { 1.0 } else { (share * histogram.total / old.total).min(1.0) };
+            let total = histogram.total + old.total * factor;
+            old.buckets.iter().for_each(|bucket| histogram.add(bucket.value, bucket.weight * factor));
+            histogram.total = total;
+        }
+    }
+
     /// Lets the newest values of a ring stand for all that went through it since the last snapshot.
     pub(crate) fn sample_ring(&mut self, inst: Inst, recorded: u64, ring: &[u64]) {
         if recorded == 0 {

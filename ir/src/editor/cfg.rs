@@ -240,6 +240,11 @@ impl Editor {
         tail
     }
 
+    /// Moves all instructions of `block` into a new one, so that something else can happen first.
+    pub fn split_after_params(&mut self, block: Block) -> Block {
+        self.split_block(self.blocks[block].first.expect("the block has a terminator"))
+    }
+
     /// Appends the target of `edge` to its source. The edge must be a jump, and the only way into another block.
     pub fn merge_blocks(&mut self, edge: Edge) {
         let (head, tail) = (self.source(edge), self.target(edge));

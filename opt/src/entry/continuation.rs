@@ -1,45 +1,65 @@
 //! The optimised side of a loop entry: the rest of a function, from a header on, as a function of the buffer.
 
-use rustc_hash::FxHashMap;
+use rustc_hash::{FxHashMap, FxHashSet};
 use samovar_ir::analysis::reverse_postorder;
 use samovar_ir::{
-    Align, Attrs, Block, Builder, Copies, Count, Edge, Editor, Flags, FnFlags, Function, Memory, Opcode, Quality,
-    Target, Type, Value,
+    Align, Attrs, Block, Builder, Copies, Count, Detail, Edge, Editor, Flags, FnFlags, Function, Memory, Opcode,
+    Quality, Target, Type, Value,
 };
 
+use super::exit::{Exits, Leaving};
 use super::slots::{Passing, choose_passing, lifetime_markers};
 use super::{LoopEntries, WORD, continuation_signature, headers_around};
 
 /// The most instructions that are copied to give the loops around an entry their shape back.
 const LARGEST_DETOUR: usize = 1500;
 
+/// What a continuation takes over from the running frame.
+#[derive(Default)]
+pub(super) struct Arrival {
+    /// What each live value starts as.
+    values: FxHashMap<Value, Value>,
+    /// The slots whose contents were copied, each with its copy.
+    pub copied: Vec<(Value, Value)>,
+    /// The values, live or not, that may point into those.
+    pub into_copies: FxHashSet<Value>,
+    /// The slots that start anew.
+    pub fresh: Vec<Value>,
+}
+
 impl LoopEntries {
     /// The continuation of `func` at the entry `index`.
     ///
-    /// `func` is the body that the entries were found in, with whatever counts are known by now.
-    pub fn continuation(&self, func: &Function, index: usize) -> Function {
+    /// `func` is the body that the entries were found in, with whatever counts are known by now. It may have gained
+    /// counters and polls.
+    pub fn continuation(&self, func: &Function, index: usize, exits: Exits) -> Function {
         let (source, entry) = (Editor::new(func.clone()), &self.entries[index]);
-        let live: Vec<Value> = func.params(entry.header).iter().chain(&entry.live_in).copied().collect();
+        let live: Vec<Value> = self.live(func, index).collect();
         let mut rest = Editor::new(Function::new(continuation_signature(func)));
         let flags = func.attrs.flags - (FnFlags::NORECURSE | FnFlags::SPECULATABLE);
         rest.set_attrs(Attrs { flags, memory: Memory::all(), settings: func.attrs.settings.clone() });
         rest.set_personality(func.personality);
         let start = rest.entry();
 
-        let mut copies = Copies::default();
-        let mut received: FxHashMap<Value, Value> =
-            live.iter().map(|&value| (value, self.load(&mut rest.at_end(start), func, value))).collect();
-        let mut markers = Vec::new();
+        let (mut copies, mut arrival, mut markers) = (Copies::default(), Arrival::default(), Vec::new());
+        let mut at = rest.at_end(start);
+        arrival.values.extend(live.iter().map(|&value| (value, self.load(&mut at, func, value))));
         for &slot in &self.slots {
-            let passing = choose_passing(&source, slot, entry.header, &live);
-            if !matches!(passing, Passing::Fresh) {
-                markers.extend(lifetime_markers(&source, slot));
-                let old = self.load(&mut rest.at_end(start), func, slot);
-                copies.substitute(
-                    slot,
-                    receive_slot(&mut rest.at_end(start), func, (slot, old), passing, &live, &mut received),
-                );
-            }
+            let stand_in = match choose_passing(&source, slot, entry.header, &live) {
+                Passing::Fresh => {
+                    arrival.fresh.push(slot);
+                    continue;
+                }
+                Passing::ByAddress => self.load(&mut at, func, slot),
+                Passing::Copied(pointers) => {
+                    let old = self.load(&mut at, func, slot);
+                    let moving = live.iter().copied().filter(|value| pointers.contains(value));
+                    arrival.into_copies.extend(&pointers);
+                    arrival.copy_slot(&mut at, func, (slot, old), moving)
+                }
+            };
+            markers.extend(lifetime_markers(&source, slot));
+            copies.substitute(slot, stand_in);
         }
         rest.import(func, &func.blocks().collect::<Vec<_>>(), start, &mut copies);
         let copy = |value| copies.value(value).expect("every value was imported");
@@ -48,12 +68,16 @@ impl LoopEntries {
         }
 
         let block = |block| copies.block(block).expect("every block was imported");
-        let args: Vec<Value> = func.params(entry.header).iter().map(|param| received[param]).collect();
+        let args: Vec<Value> = func.params(entry.header).iter().map(|param| arrival.values[param]).collect();
         rest.at_end(start).jump(Target::new(block(entry.header), &args));
-        let outer = outer_loops(&source, entry.header, block);
+        let mut outer = outer_loops(&source, entry.header, block);
+        rest.remove_unreachable_blocks();
+        let leaving = Leaving { entries: self, source: &source, copies: &copies, arrival: &arrival };
+        let split_off = leaving.add_exits(&mut rest, index, exits);
+        outer.iter_mut().for_each(|blocks| blocks.extend(split_off));
         rest.remove_unreachable_blocks();
         for value in &entry.live_in {
-            define_on_entry(&mut rest, copy(*value), received[value]);
+            define_on_entry(&mut rest, copy(*value), arrival.values[value]);
         }
         let entries = func.count(func.entry());
         rest.set_entry_count(Count { value: entries.value.max(1.0), quality: entries.quality.min(Quality::Adjusted) });
@@ -62,38 +86,45 @@ impl LoopEntries {
         rest.finish()
     }
 
-    fn load(&self, at: &mut Builder, func: &Function, value: Value) -> Value {
-        let buffer = at.params(at.entry())[0];
-        let address = at.offset_by(buffer, self.offsets[&value] as i64);
+    /// Reads what the buffer holds for `value` of `func`.
+    pub(super) fn load(&self, at: &mut Builder, func: &Function, value: Value) -> Value {
+        let address = self.place_in_own_buffer(at, value);
         at.load(func.ty(value), address, Align::new(WORD))
+    }
+
+    pub(super) fn place_in_own_buffer(&self, at: &mut Builder, value: Value) -> Value {
+        let buffer = at.params(at.entry())[0];
+        at.offset_by(buffer, self.offsets[&value] as i64)
     }
 }
 
-/// Gives the address that stands for `slot`, which is at `old` in the running frame.
-fn receive_slot(
-    at: &mut Builder,
-    func: &Function,
-    (slot, old): (Value, Value),
-    passing: Passing,
-    live: &[Value],
-    received: &mut FxHashMap<Value, Value>,
-) -> Value {
-    let Passing::Copied(pointers) = passing else { return old };
-    let data = func[func.as_slot(slot).expect("the address is a slot's")];
-    let new = at.add_slot(data);
-    at.copy_bytes(new, old, data.size, data.align);
-    for &pointer in live.iter().filter(|value| pointers.contains(value)) {
-        let moved = match fixed_offset(func, pointer, slot) {
-            Some(bytes) => at.offset_by(new, bytes),
-            None => {
-                let addresses = [received[&pointer], old].map(|address| at.cast(Opcode::PtrToInt, address, Type::I64));
-                let distance = at.op(Opcode::Sub, &addresses);
-                at.offset(new, distance, 1, Flags::empty())
-            }
-        };
-        received.insert(pointer, moved);
+impl Arrival {
+    /// Copies `slot` of `func`, which is at `old` in the running frame, moves the `pointers` into it, and gives the copy.
+    fn copy_slot(
+        &mut self,
+        at: &mut Builder,
+        func: &Function,
+        (slot, old): (Value, Value),
+        pointers: impl Iterator<Item = Value>,
+    ) -> Value {
+        let data = func[func.as_slot(slot).expect("the address is a slot's")];
+        let new = at.add_slot(data);
+        at.copy_bytes(new, old, data.size, data.align);
+        for pointer in pointers {
+            let moved = match fixed_offset(func, pointer, slot) {
+                Some(bytes) => at.offset_by(new, bytes),
+                None => {
+                    let addresses =
+                        [self.values[&pointer], old].map(|address| at.cast(Opcode::PtrToInt, address, Type::I64));
+                    let distance = at.op(Opcode::Sub, &addresses);
+                    at.offset(new, distance, 1, Flags::empty())
+                }
+            };
+            self.values.insert(pointer, moved);
+        }
+        self.copied.push((slot, new));
+        new
     }
-    new
 }
 
 /// How far `pointer` is from `base`, if it is made from it by constant steps.
@@ -101,18 +132,21 @@ fn fixed_offset(func: &Function, mut pointer: Value, base: Value) -> Option<i64>
     let mut bytes = 0i64;
     while pointer != base {
         let step = &func[func.as_inst(pointer)?];
-        let samovar_ir::Detail::Scale(scale) = step.detail else { return None };
+        let Detail::Scale(scale) = step.detail else { return None };
         bytes = bytes.wrapping_add((func.as_constant(step.args[1])?.signed()? as i64).wrapping_mul(scale as i64));
         pointer = step.args[0];
     }
     Some(bytes)
 }
 
+/// The block that defines `value`, unless it has gone as one that a continuation cannot reach.
+pub(super) fn home_of(func: &Function, value: Value) -> Option<Block> {
+    func.def_block(value).filter(|&home| func.has_block(home))
+}
+
 /// Makes `received` the first definition of `value`, whose own may run again in a later round of an outer loop.
 fn define_on_entry(func: &mut Editor, value: Value, received: Value) {
-    let Some(home) = func.def_block(value).filter(|&home| func.has_block(home)) else {
-        return func.replace_uses(value, received);
-    };
+    let Some(home) = home_of(func, value) else { return func.replace_uses(value, received) };
     let mut users = func.users(value);
     users.retain(|user| func.user_block(*user) != home);
     let blocks: Vec<Block> = users.iter().map(|&user| func.user_block(user)).collect();
@@ -138,7 +172,7 @@ fn outer_loops(func: &Editor, header: Block, copy: impl Fn(Block) -> Block) -> V
 fn finish_current_iterations(func: &mut Editor, mut outer: Vec<Vec<Block>>) {
     let entrance: Edge = func.succs(func.entry())[0];
     for depth in 0..outer.len() {
-        let mut unvisited: rustc_hash::FxHashSet<Block> = outer[depth][1..].iter().copied().collect();
+        let mut unvisited: FxHashSet<Block> = outer[depth][1..].iter().copied().collect();
         let detour = reverse_postorder(func, [func.target(entrance)], |block| unvisited.remove(&block));
         let size: usize = detour.iter().map(|&block| func.insts(block).count()).sum();
         if size > LARGEST_DETOUR || !detour.iter().all(|&block| func.can_duplicate(block)) {

@@ -6,12 +6,14 @@
 
 mod blockers;
 mod continuation;
+mod exit;
 mod poll;
 mod slots;
 
+pub use exit::Exits;
 use rustc_hash::FxHashMap;
 use samovar_ir::analysis::{Liveness, Loops};
-use samovar_ir::{Align, Block, Editor, Function, Intern, Signature, SlotData, Type, Value};
+use samovar_ir::{Align, Block, Editor, Flags, Function, Inst, Intern, Signature, SlotData, Type, Value};
 
 /// The places at which a running frame of one function can be entered, and the layout of its buffer.
 #[derive(Clone, Debug, Default)]
@@ -86,6 +88,26 @@ impl LoopEntries {
     /// Whether some loop has no entry, so that a frame in it would stay slow for ever.
     pub fn has_closed_loop(&self) -> bool {
         self.has_closed_loop
+    }
+
+    /// Whether the loop of the entry `index` may come to need other code than its counts in `func` lead to, and can
+    /// afford to ask for it each time round.
+    pub fn may_change_course(&self, func: &Function, index: usize) -> bool {
+        let func = Editor::new(func.clone());
+        let loops = func.loops();
+        let Some(lp) = loops.headed_by(self.entries[index].header) else { return false };
+        let is_speculated_on = |inst: Inst| func[inst].callee().is_some() || func[inst].observed.is_some();
+        let may_change = |&block: &Block| func.count(block).value == 0.0 || func.insts(block).any(is_speculated_on);
+        // A test on the way back would turn an interpreter's many dispatching jumps into one.
+        let dispatches = |&block: &Block| {
+            func[func.terminator(block)].flags.contains(Flags::COMPUTED) && loops.innermost(block) == Some(lp)
+        };
+        !loops.blocks(lp).iter().any(dispatches) && loops.blocks(lp).iter().any(may_change)
+    }
+
+    /// What a frame of `func` hands over at the entry `index`, besides its slots.
+    fn live<'a>(&'a self, func: &'a Function, index: usize) -> impl Iterator<Item = Value> {
+        func.params(self.entries[index].header).iter().chain(&self.entries[index].live_in).copied()
     }
 
     fn buffer(&self) -> SlotData {

@@ -4,34 +4,38 @@
 //! grows with the number of values and not with values times loops.
 
 use rustc_hash::FxHashSet;
-use samovar_ir::{
-    Access, Align, Block, CallInfo, Constant, Detail, Editor, Flags, InstData, IntCond, Opcode, Symbol, Target, Type,
-    Value,
-};
+use samovar_ir::{Align, Block, Builder, CallInfo, Constant, Editor, IntCond, Symbol, Tail, Target, Type, Value};
 
 use super::{LoopEntries, WORD, continuation_signature};
 
 impl LoopEntries {
-    /// Makes the header of entry `i` poll the word `offset + 8 * i` bytes into `table`.
+    /// How many words the polls need: one for each entry, and a last one that counts the hand-overs.
+    pub fn words(&self) -> usize {
+        self.entries.len() + usize::from(!self.entries.is_empty())
+    }
+
+    /// Makes the header of entry `i` poll the word `first + i` of `table`.
     ///
-    /// `func` is the body that the entries were found in; it may have gained counters since.
-    pub fn add_polls(&self, func: &mut Editor, table: Symbol, offset: u64) {
+    /// `func` is the body that the entries were found in; it may have gained counters since. The polls are plain
+    /// loads, so it must not be optimised afterwards.
+    pub fn add_polls(&self, func: &mut Editor, table: Symbol, first: usize) {
         if self.entries.is_empty() {
             return;
         }
         let buffer = func.add_slot(self.buffer());
-        let call = self.add_call(func, buffer);
+        let word = |index: usize| Constant::Address(table, ((first + index) as u64 * WORD) as i64);
+        let call = self.add_call(func, buffer, word(self.entries.len()));
         let parents: FxHashSet<usize> = self.entries.iter().filter_map(|entry| entry.parent).collect();
         let mut shared: Vec<Block> = Vec::new();
-        for (entry, word) in self.entries.iter().zip((offset..).step_by(WORD as usize)) {
+        for (index, entry) in self.entries.iter().enumerate() {
             let (own, inherited) = (func.add_block(), entry.parent.map_or(&[][..], |i| &self.entries[i].live_in));
-            let continuation = poll(func, entry.header, Constant::Address(table, word as i64), own);
+            let (_, continuation) = divert_if_set(func, entry.header, own, |at| read_word(at, word(index)));
             func.at_end(own).store(buffer, continuation, Align::new(WORD));
             self.store(func, own, buffer, &func.params(entry.header).to_vec());
 
             // Loops inside this one join in after its parameters are stored.
             let mut common = own;
-            if parents.contains(&shared.len()) {
+            if parents.contains(&index) {
                 common = func.add_block();
                 func.at_end(own).jump(Target::new(common, &[]));
             }
@@ -42,13 +46,13 @@ impl LoopEntries {
         }
     }
 
-    fn add_call(&self, func: &mut Editor, buffer: Value) -> Block {
-        let (block, signature) = (func.add_block(), continuation_signature(func));
+    fn add_call(&self, func: &mut Editor, buffer: Value, counter: Constant) -> Block {
+        let block = func.add_block();
         self.store(func, block, buffer, &self.slots);
         let mut at = func.at_end(block);
+        at.count(counter, 1);
         let continuation = at.load(Type::PTR, buffer, Align::new(WORD));
-        let result = at.call(CallInfo::new(signature), continuation, &[buffer]);
-        at.ret((signature.result.ty != Type::Void).then_some(result));
+        hand_over(at, continuation, buffer, Tail::No);
         block
     }
 
@@ -61,15 +65,31 @@ impl LoopEntries {
     }
 }
 
-/// Makes `header` go to `hand_over` first thing if the word at `address` is set, and gives the word.
-fn poll(func: &mut Editor, header: Block, address: Constant, hand_over: Block) -> Value {
-    let first = func.insts(header).next().expect("the header has a terminator");
-    let rest = func.split_block(first);
+fn read_word(at: &mut Builder, address: Constant) -> Value {
+    let address = at.constant(address);
+    at.load(Type::PTR, address, Align::new(WORD))
+}
+
+/// Makes `header` go to `diversion` first thing if the pointer that `read` gives is not null.
+///
+/// Gives the block that the header's old contents moved to, and the pointer.
+pub(super) fn divert_if_set(
+    func: &mut Editor,
+    header: Block,
+    diversion: Block,
+    read: impl FnOnce(&mut Builder) -> Value,
+) -> (Block, Value) {
+    let body = func.split_after_params(header);
     let mut at = func.at_end(header);
-    let (address, null) = (at.constant(address), at.constant(Constant::zero(Type::PTR)));
-    let load = InstData::new(Opcode::Load, Type::PTR, &[address]).with_flags(Flags::VOLATILE);
-    let word = at.add(load.with_detail(Detail::Access(Access::aligned(Align::new(WORD)))));
-    let is_set = at.icmp(IntCond::Ne, word, null);
-    at.branch(is_set, Target::new(hand_over, &[]).with_weight(0.0), Target::new(rest, &[]));
-    word
+    let (pointer, null) = (read(&mut at), at.constant(Constant::zero(Type::PTR)));
+    let is_set = at.icmp(IntCond::Ne, pointer, null);
+    at.branch(is_set, Target::new(diversion, &[]).with_weight(0.0), Target::new(body, &[]));
+    (body, pointer)
+}
+
+/// Ends the block by calling `continuation` with `buffer`, and returning what it returns.
+pub(super) fn hand_over(mut at: Builder, continuation: Value, buffer: Value, tail: Tail) {
+    let signature = continuation_signature(&at);
+    let result = at.call(CallInfo { tail, ..CallInfo::new(signature) }, continuation, &[buffer]);
+    at.ret((signature.result.ty != Type::Void).then_some(result));
 }

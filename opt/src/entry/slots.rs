@@ -21,12 +21,17 @@ pub enum Passing {
 
 /// Decides how the slot at `address` is passed at `header`, where `live` are the live values.
 pub fn choose_passing(func: &Editor, address: Value, header: Block, live: &[Value]) -> Passing {
-    if is_dead_at(func, address, header) && !feeds_any(func, address, live) {
+    if is_fresh_at(func, address, header, live) {
         return Passing::Fresh;
     }
     let (pointers, escapes) = pointers_into(func, address);
     let size = func[func.as_slot(address).expect("the address is a slot's")].size;
     if escapes || size > LARGEST_COPY { Passing::ByAddress } else { Passing::Copied(pointers) }
+}
+
+/// Whether nothing that reaches `header` depends on the slot's contents or address.
+pub fn is_fresh_at(func: &Editor, address: Value, header: Block, live: &[Value]) -> bool {
+    is_dead_at(func, address, header) && !feeds_any(func, address, live)
 }
 
 /// Whether one of `live` is computed from `address`, as happens when arithmetic is hoisted out of a lifetime.

@@ -1,6 +1,7 @@
 //! File tests and property tests of every pass. `SAMOVAR_PASS=NAME` keeps to those of one pass.
 
 mod files;
+mod loop_entry;
 mod properties;
 
 use samovar_opt::Pipeline;

@@ -45,11 +45,7 @@ fn address(build: &mut Builder, table: Symbol, word: usize) -> Value {
 
 /// Adds one to a word of the table, and gives what it held before.
 fn increment(build: &mut Builder, table: Symbol, word: usize) -> Value {
-    let counter = address(build, table, word);
-    let old = build.load(Type::I64, counter, Align::new(WORD));
-    let new = build.op_int(Opcode::Add, old, 1);
-    build.store(counter, new, Align::new(WORD));
-    old
+    build.count(Constant::Address(table, word as i64 * WORD as i64), 1)
 }
 
 /// `ring[count++ % RING] = value`, for a pointer or an integer, where the ring follows the count at `start`.

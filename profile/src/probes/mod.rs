@@ -61,6 +61,11 @@ impl Probes {
         self.ring_start(self.watched.len())
     }
 
+    /// How many words at the start of the table are counters, which can be scaled together.
+    pub fn counters(&self) -> usize {
+        self.counted.len()
+    }
+
     /// How often the function has been entered.
     pub fn entries(&self, table: &[u64]) -> u64 {
         table[0]
