@@ -81,6 +81,54 @@ limits! {
     partial_inline_coverage: f64 = 0.4, 0.1;
 
     // Loops.
+    /// The count of its header below which a loop is left alone.
+    warm_loop_count: f64 = 0.01, 0.0;
+    /// The fraction of the function's highest count from which a loop is hot enough to be copied.
+    hot_loop_share: f64 = 0.005, 0.0;
+    /// The fraction by which each pass that copies loops may grow a function.
+    loop_growth: f64 = 1.0, 4.0;
+    /// The most memory accesses in a loop that are each compared with another.
+    loop_accesses: usize = 100, 100;
+    /// The largest header that rotation copies.
+    rotate_header_size: usize = 20, 50;
+    /// How many times as often as the preheader an instruction must run to be moved there.
+    hoist_ratio: f64 = 1.01, 0.0;
+    /// The most exits on which a promoted place is written back.
+    promote_exits: usize = 8, 8;
+    /// The largest loop that is unswitched.
+    unswitch_size: usize = 120, 200;
+    /// The least share of a loop's executed instructions that an invariant branch must be.
+    unswitch_share: f64 = 0.02, 0.0;
+    /// The least average trip count of a loop that is unswitched.
+    unswitch_trips: f64 = 2.5, 0.0;
+    /// The least average number of bytes for which a loop becomes a `memset` or `memcpy`.
+    idiom_bytes: f64 = 64.0, 0.0;
+    /// The most iterations that are unrolled fully.
+    full_unroll_trips: u64 = 16, 16;
+    /// The largest result of unrolling a loop fully.
+    full_unroll_size: usize = 320, 320;
+    /// The highest average trip count at which a loop is peeled.
+    peel_trips: f64 = 2.5, 4.0;
+    /// The most instructions that peeling copies from one loop.
+    peel_size: usize = 50, 200;
+    /// The least average trip count of a loop that is unrolled with a remainder.
+    unroll_trips: f64 = 24.0, 0.0;
+    /// The largest body that unrolling with a remainder makes.
+    unroll_size: usize = 40, 160;
+    /// The width of the vectors of the CPU that will run the code.
+    vector_bits: u32 = 128, 256;
+    /// The fraction by which vectorisation may grow a function.
+    vector_growth: f64 = 4.0, 20.0;
+    /// The largest loop that is vectorised.
+    vector_body_size: usize = 400, 400;
+    /// The most pairs of pointers that are checked for overlap on entering a loop.
+    vector_checks: usize = 12, 12;
+    /// The trip count that is assumed of a loop whose counts show less.
+    vector_least_trips: f64 = 0.0, 8.0;
+    /// The cost up to which a vector loop's body is repeated.
+    vector_interleaved_size: f64 = 40.0, 40.0;
+    /// How many times faster a vector loop must be expected to be.
+    vector_speedup: f64 = 1.3, 0.0;
 
     // Traces.
     /// The fraction by which tail duplication may grow a function.

@@ -1,6 +1,6 @@
 //! The pass table: every pass, and the orders in which they run.
 
-use crate::{Pass, Run, ipo, memory, scalar, trace};
+use crate::{Pass, Run, ipo, loops, memory, scalar, trace};
 
 /// Every pass of the optimiser.
 #[rustfmt::skip]
@@ -28,6 +28,16 @@ pub const PASSES: &[Pass] = &[
     Pass { name: "inline", run: Run::CallGraph(ipo::inline), summary: "replaces hot calls by their callees, or by the hot parts of those" },
 
     // Loops.
+    Pass { name: "rotate", run: Run::Function(loops::rotate_loops), summary: "moves a loop's test from its top to its bottom" },
+    Pass { name: "licm", run: Run::Function(loops::hoist_invariants), summary: "moves invariant computations and loads out of loops" },
+    Pass { name: "promote-in-loops", run: Run::Function(loops::promote_in_loops), summary: "keeps memory that a loop updates in a value" },
+    Pass { name: "unswitch", run: Run::Function(loops::unswitch_loops), summary: "makes a version of a loop for each outcome of an invariant branch" },
+    Pass { name: "indvars", run: Run::Function(loops::simplify_induction), summary: "widens, merges and decides counters, and deletes loops that only count" },
+    Pass { name: "loop-idioms", run: Run::Function(loops::recognize_idioms), summary: "turns loops that fill or copy memory into memset and memcpy" },
+    Pass { name: "unroll-fully", run: Run::Function(loops::unroll_fully), summary: "replaces a loop with a small constant trip count by its iterations" },
+    Pass { name: "vectorize", run: Run::Function(loops::vectorize_loops), summary: "runs many iterations of a counted loop at once" },
+    Pass { name: "peel", run: Run::Function(loops::peel_short_loops), summary: "copies the first iterations of short loops in front of them" },
+    Pass { name: "unroll", run: Run::Function(loops::unroll_loops), summary: "runs several iterations of a small loop for each test" },
 
     // Traces.
     Pass { name: "superblocks", run: Run::Function(trace::form_superblocks), summary: "duplicates tails so that each hot trace has one entrance" },
@@ -55,6 +65,9 @@ pub(crate) const STANDARD: &[&str] = &[
     "split-slots", "combine", "dead-stores", "dce", "simplify-cfg",
 
     // Loops.
+    "rotate", "combine", "simplify-cfg", "licm", "unswitch", "unroll-fully", "gvn", "split-slots", "forward-loads",
+    "licm", "promote-in-loops", "indvars", "loop-idioms", "combine", "dce", "simplify-cfg",
+    "vectorize", "peel", "unroll", "sccp", "simplify-cfg", "unroll-fully", "dce", "simplify-cfg",
 
     // Traces.
     "superblocks", "simplify-cfg", "gvn", "combine", "dce", "simplify-cfg", "layout",

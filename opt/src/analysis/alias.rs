@@ -82,7 +82,11 @@ impl<'a> Aliases<'a> {
 
     /// Answers for accesses in any iterations of `lp`, between one entry to it and the next. Reads the whole loop.
     pub fn across(func: &Editor, lp: Loop, cx: &Context<'a>) -> Aliases<'a> {
-        let loops = func.loops();
+        Aliases::across_in(func, func.loops(), lp, cx)
+    }
+
+    /// As [`across`](Self::across), for a loop of an earlier snapshot whose blocks have not changed since.
+    pub fn across_in(func: &Function, loops: Rc<Loops>, lp: Loop, cx: &Context<'a>) -> Aliases<'a> {
         let declared = |inst: Inst| if let Detail::Scope(scope) = func[inst].detail { Some(scope) } else { None };
         let renewed = loops.blocks(lp).iter().flat_map(|&block| func.insts(block)).filter_map(declared).collect();
         Aliases { renewed, across: Some((loops, lp)), ..Aliases::new(func, cx) }
