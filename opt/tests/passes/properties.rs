@@ -11,6 +11,12 @@ use crate::{assert_none, chosen_pass};
 #[rustfmt::skip]
 const DECIDES_BRANCHES: &[(&str, &str)] = &[
     ("simplify-cfg", "folds branches"),
+    ("rotate", "expects the guard to fail less often than the test that it copies"),
+    ("unswitch", "folds the branch in each version"),
+    ("indvars", "deletes loops"),
+    ("unroll-fully", "folds the test of each iteration"),
+    ("unroll", "folds tests, and gives the remainder its own trip count"),
+    ("vectorize", "takes iterations from the scalar loop"),
 ];
 
 const LEAST_CONCLUSIVE: f64 = 0.8;

@@ -10,7 +10,7 @@ use crate::testing::Features;
 use crate::{Constant, Detail, Flags, InstData, IntCond, Opcode, Scope, Scopes, Type, Value};
 
 /// How a counter runs: it goes on while `counter cond end` holds.
-struct Range {
+pub struct Range {
     start: Value,
     end: Value,
     step: i128,
@@ -118,7 +118,7 @@ pub fn over_arrays(body: &mut Body, _: Arms) {
 
 impl Body<'_> {
     /// A range of at most `trips` indices below `trips`, up or down, with a constant or a variable length.
-    fn index_range(&mut self, trips: u64) -> Range {
+    pub fn index_range(&mut self, trips: u64) -> Range {
         use IntCond::*;
         let ty = self.dice.pick(&[Type::I32, Type::I32, Type::I64, Type::I64, Type::I8]);
         let may_be_empty = self.dice.one_in(2);
@@ -178,7 +178,7 @@ impl Body<'_> {
     }
 
     /// Runs `inside` for each value of `range`. It gets the counter and the labels for `break` and `continue`.
-    fn repeat(&mut self, range: &Range, trips: u64, inside: impl FnOnce(&mut Self, Value, [Label; 2])) {
+    pub fn repeat(&mut self, range: &Range, trips: u64, inside: impl FnOnce(&mut Self, Value, [Label; 2])) {
         let (exit, is_top_tested) = (self.label(), self.dice.one_in(2));
         if !is_top_tested && (range.may_be_empty || range.greatest.is_none()) {
             self.leave_unless_in(range, range.start, exit);
@@ -229,7 +229,7 @@ impl Body<'_> {
         }
     }
 
-    fn reduce(&mut self, value: Value) {
+    pub fn reduce(&mut self, value: Value) {
         use Opcode::*;
         let ty = self.func.ty(value);
         if ty.is_float() {

@@ -10,6 +10,7 @@ mod calls;
 mod loops;
 mod memory;
 mod operands;
+mod records;
 mod values;
 mod world;
 
@@ -64,6 +65,7 @@ kinds! {
     loops::counted: 9, 1, [LOOPS];
     loops::open_ended: 2, 2, [LOOPS];
     loops::over_arrays: 4, 0, [LOOPS MEMORY];
+    records::over_records: 4, 0, [LOOPS MEMORY];
     memory::load: 6, 0, [MEMORY];
     memory::store: 6, 0, [MEMORY];
     memory::traffic: 4, 0, [MEMORY];
