@@ -1,17 +1,27 @@
-//! Counter placement, count recovery and value profiles for Samovar's IR.
+//! Counters, value probes, sampling and profile files for Samovar's IR.
 //!
-//! [`Probes`] plans where a function counts, adds the counting to a copy of it, and reads the table of counters
-//! back as a [`Profile`] and as [`Values`]. [`Profile::annotate`] writes what they say onto blocks, edges and
-//! instructions, which is how the optimiser learns it. All three are keyed by the handles of one unchanging body.
+//! - [`Probes`] plans where a function counts, adds the counting to a copy of it, and reads the table of counters
+//!   back as a [`Profile`] and as [`Values`].
+//! - A [`Sampler`] needs no counters: it tells where the threads are, and [`infer`] makes a [`Profile`] of that.
+//! - [`Profile::annotate`] writes a profile onto blocks, edges and instructions, which is how the optimiser learns it.
+//! - A [`ProfileFile`] keeps profiles for later runs.
+//!
+//! All but the file are keyed by the handles of one function body, which must not change.
 
 mod cold;
+mod file;
+mod infer;
 mod live_frames;
 mod network;
 mod probes;
 mod profile;
+mod sampler;
 mod values;
 
 pub use cold::count_cold_work;
+pub use file::{FileError, FileFault, Mismatch, ProfileFile, TieringEvent, structural_hash};
+pub use infer::{block_cost, infer};
 pub use probes::Probes;
 pub use profile::Profile;
+pub use sampler::{Clock, Sample, Sampler, SamplerError};
 pub use values::{Histogram, Values};

@@ -127,3 +127,47 @@ impl Network<'_> {
         self.nodes[sink].surplus += amount;
     }
 }
+
+#[cfg(test)]
+mod tests {
+    use proptest::prelude::*;
+    use proptest::test_runner::RngSeed;
+
+    use super::*;
+
+    const NODES: usize = 4;
+
+    fn cost(arcs: &[Arc]) -> i64 {
+        arcs.iter().map(|arc| (arc.raise * (arc.flow - arc.wanted)).max(arc.lower * (arc.wanted - arc.flow))).sum()
+    }
+
+    fn is_circulation(arcs: &[Arc]) -> bool {
+        let surplus =
+            |node| arcs.iter().map(move |arc| arc.flow * (i64::from(arc.to == node) - i64::from(arc.from == node)));
+        arcs.iter().all(|arc| arc.flow >= 0) && (0..NODES).all(|node| surplus(node).sum::<i64>() == 0)
+    }
+
+    /// The least cost of a circulation with small flows, by trying them all.
+    fn least_cost(arcs: &mut [Arc], fixed: usize) -> Option<i64> {
+        if fixed == arcs.len() {
+            return is_circulation(arcs).then(|| cost(arcs));
+        }
+        let try_flow = |flow| {
+            arcs[fixed].flow = flow;
+            least_cost(arcs, fixed + 1)
+        };
+        (0..=5).filter_map(try_flow).min()
+    }
+
+    proptest! {
+        #![proptest_config(ProptestConfig { rng_seed: RngSeed::Fixed(1), ..ProptestConfig::default() })]
+
+        #[test]
+        fn no_circulation_is_cheaper(arcs in prop::collection::vec((0..NODES, 0..NODES, 0..4i64, 0..9i64, 0..9i64), 6)) {
+            let mut arcs: Vec<Arc> = arcs.into_iter().map(|arc| Arc::new(arc.0, arc.1, arc.2, arc.3, arc.4)).collect();
+            balance(NODES, &mut arcs);
+            prop_assert!(is_circulation(&arcs));
+            prop_assert!(Some(cost(&arcs)) <= least_cost(&mut arcs, 0));
+        }
+    }
+}

@@ -41,6 +41,18 @@ impl Values {
         }
     }
 
+    /// Sets what was seen at `inst`: these values with their weights, among `total` executions.
+    pub(crate) fn restore(&mut self, inst: Inst, total: f64, seen: impl Iterator<Item = (u64, f64)>) {
+        let buckets: Vec<_> = seen.map(|(value, weight)| Bucket { value, weight, inherited: 0.0 }).collect();
+        let total = total.max(buckets.iter().map(|bucket| bucket.weight).sum()).max(1.0);
+        self.sites.entry(inst).or_default().histogram = Histogram { buckets, total };
+    }
+
+    /// What was seen at `inst`.
+    pub fn histogram(&self, inst: Inst) -> Option<&Histogram> {
+        self.sites.get(&inst).map(|site| &site.histogram)
+    }
+
     /// Lets the newest values of a ring stand for all that went through it since the last snapshot.
     pub(crate) fn sample_ring(&mut self, inst: Inst, recorded: u64, ring: &[u64]) {
         if recorded == 0 {

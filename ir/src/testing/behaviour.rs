@@ -36,12 +36,17 @@ struct Event {
 impl Behaviour {
     /// Runs the entry of a generated program, or of what was made from one.
     pub fn of(module: &Module, input: &[Constant]) -> Behaviour {
-        Behaviour::run(module, input, FUEL, &mut |_| {})
+        Behaviour::with_fuel(module, input, FUEL)
+    }
+
+    /// As [`of`](Self::of), stopping after `fuel` instructions.
+    pub fn with_fuel(module: &Module, input: &[Constant], fuel: u64) -> Behaviour {
+        Behaviour::run(module, input, fuel, &mut |_| {})
     }
 
     /// Runs what was made from the program that behaved as `self`, with fuel in proportion.
     pub fn of_transformed(&self, module: &Module, input: &[Constant]) -> Behaviour {
-        Behaviour::run(module, input, self.steps * 20 + FUEL, &mut |_| {})
+        Behaviour::with_fuel(module, input, self.steps * 20 + FUEL)
     }
 
     /// As [`of`](Self::of), showing `probe` the arguments of each call of [`externals::PROBE`].
@@ -72,6 +77,16 @@ impl Behaviour {
         Behaviour { events: outside.events, fault, memory, choices, steps, counts }
     }
 
+    /// How many instructions ran.
+    pub fn steps(&self) -> u64 {
+        self.steps
+    }
+
+    /// What the exported variable `name` held at the end.
+    pub fn variable(&self, name: &str) -> Option<&[Byte]> {
+        self.memory.iter().find(|(other, _)| other == name).map(|(_, bytes)| &bytes[..])
+    }
+
     /// Whether the run ended, and without undefined behaviour.
     pub fn is_defined(&self) -> bool {
         self.fault.is_none()
@@ -96,7 +111,7 @@ impl Behaviour {
             return Err(fault.clone());
         }
         for (name, theirs) in &source.memory {
-            let (_, ours) = self.memory.iter().find(|(other, _)| other == name).ok_or(format!("`{name}` is gone"))?;
+            let ours = self.variable(name).ok_or(format!("`{name}` is gone"))?;
             let is_other_nan =
                 |at: usize| name == externals::FLOATS && [ours, theirs].iter().all(|bytes| is_nan(&bytes[at & !3..]));
             if let Some(at) = (0..theirs.len()).find(|&at| !byte_refines(ours[at], theirs[at]) && !is_other_nan(at)) {

@@ -14,7 +14,8 @@ pub fn needs_split(func: &Function, edge: Edge) -> bool {
 impl Probes {
     /// Makes `func`, a clone of the planned body, update the table at `table`. Every handle keeps its meaning.
     ///
-    /// A naked function is left alone, as it has no frame to count in.
+    /// A naked function is left alone, as it has no frame to count in. Memory attributes are too, and do not cover
+    /// the table: the result is for the code generator, not for the optimiser.
     pub fn instrument(&self, func: &mut Editor, table: Symbol) {
         if func.attrs.flags.contains(FnFlags::NAKED) {
             return;

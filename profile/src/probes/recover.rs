@@ -3,6 +3,7 @@
 //! Where flow is conserved the forest gives them exactly. Where it is not, because of live frames, `longjmp`,
 //! exceptions or races, the counts are the cheapest explanation: frames that stopped, or else counters that are off.
 
+use samovar_ir::analysis::Order;
 use samovar_ir::{Block, Function, Quality};
 
 use super::plan::node_of;
@@ -80,7 +81,7 @@ impl Probes {
 
     /// Leads the forward edges into each header through one arc, which wants flow if the header ran.
     fn add_entrances(&self, func: &Function, arcs: &mut Vec<Arc>) {
-        let order = samovar_ir::analysis::Order::new(func);
+        let order = Order::new(func);
         let mut entrances: Vec<Arc> = (1..=self.headers)
             .map(|word| {
                 Arc::new(self.nodes + word - 1, arcs[word].from, arcs[word].flow.min(1), 0, CYCLE_NEVER_ENTERED)
