@@ -8,7 +8,7 @@ use std::collections::BTreeMap;
 use rustc_hash::FxHashMap;
 
 use super::externals::OBSERVE;
-use crate::{Constant, Count, Editor, Function, Inst, Module, Opcode, Symbol};
+use crate::{Constant, Count, Editor, Function, Inst, Module, Opcode, Quality, Symbol};
 
 const TOLERANCE: f64 = 1e-4;
 /// Beyond this many runs for each call, a block is in a cycle that the profile never leaves, and its count is arbitrary.
@@ -35,7 +35,8 @@ pub fn check_sums(source: &Module, target: &Module) -> Result<usize, String> {
     let (mut ledger, mut compared) = (Ledger { source, per_call: FxHashMap::default() }, 0);
     // Generated functions call directly only themselves and those before them.
     for (symbol, func) in source.functions() {
-        let before = ledger.sums(func);
+        // Inlining a function into itself rightly adds to its sums.
+        let before = ledger.sums(func).filter(|sums| !sums.contains_key(&Mark::Opaque(Some(symbol))));
         let after = target.function(symbol).and_then(|func| ledger.sums(func));
         if let Some((before, after)) = before.zip(after) {
             let floor = func.count(func.entry()).value * 1e-3;
@@ -63,7 +64,13 @@ fn compare(before: &Sums, after: &Sums, floor: f64) -> Result<usize, String> {
 impl Ledger<'_> {
     fn learn(&mut self, symbol: Symbol, func: &Function) {
         let leaves_otherwise = |inst: Inst| matches!(func[inst].opcode, Opcode::Resume | Opcode::Unreachable);
-        if !func.all_insts().any(|inst| leaves_otherwise(inst) || func.direct_callee(inst) == Some(symbol)) {
+        let hides_a_callee = |inst: Inst| {
+            func[inst].callee().is_some() && func.direct_callee(inst).is_none_or(|callee| callee == symbol)
+        };
+        // The branches of a function that has not run are estimated when it is inlined.
+        let entries = func.count(func.entry());
+        let has_run = entries.value > 0.0 && entries.quality != Quality::Guessed;
+        if has_run && !func.all_insts().any(|inst| leaves_otherwise(inst) || hides_a_callee(inst)) {
             let mut once = Editor::new(func.clone());
             once.set_entry_count(Count::guessed(1.0));
             let sums = self.sums(&once.finish());

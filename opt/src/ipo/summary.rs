@@ -7,8 +7,8 @@ use std::rc::Rc;
 
 use rustc_hash::FxHashMap;
 use samovar_ir::{
-    Attrs, Clause, Constant, Editor, Effects, FnFlags, Function, Inst, Intern, Memory, Opcode, ParamFlags, Pointee,
-    Signature, Symbol, Tail, User, Value,
+    Attrs, Clause, Constant, Editor, Effects, FnFlags, Function, Inst, Intern, Memory, Module, Opcode, ParamFlags,
+    Pointee, Signature, Symbol, SymbolFlags, Tail, User, Value,
 };
 
 use super::inline::Templates;
@@ -123,7 +123,9 @@ fn read_body(symbol: Symbol, body: &Function, cx: &mut Context) -> Summary {
     annotate_calls(&mut func, &mut inner);
     inner.memo.summaries.depth -= 1;
     let aliases = Aliases::new(&func, &inner);
-    let memory = func.all_insts().fold(Memory::empty(), |memory, inst| memory | memory_of(&func, inst, &aliases));
+    let memory = func
+        .all_insts()
+        .fold(Memory::empty(), |memory, inst| memory | memory_of(&func, inst, &aliases, cx.program.symbols()));
     let params = func.params(func.entry()).iter().zip(&func.signature.params);
     let params = params.map(|(&value, param)| {
         if param.ty.is_ptr() && param.pointee.is_none_or(|to| !matches!(to, Pointee::ByVal(_))) {
@@ -143,15 +145,14 @@ fn read_body(symbol: Symbol, body: &Function, cx: &mut Context) -> Summary {
     summary
 }
 
-fn memory_of(func: &Editor, inst: Inst, aliases: &Aliases) -> Memory {
+fn memory_of(func: &Editor, inst: Inst, aliases: &Aliases, symbols: &Module) -> Memory {
     let (data, effects) = (&func[inst], func.effects(inst));
     let through = |pointer: Value, how: Memory| {
         let arguments = Memory::READS_ARGS | Memory::WRITES_ARGS;
-        let place = aliases.place_at(func, pointer, None);
-        how & match place.object {
+        how & match aliases.object(func, pointer) {
             Object::Slot(_) => Memory::empty(),
             Object::Argument | Object::Exclusive(_) => arguments,
-            _ if aliases.is_constant(func, &place) => Memory::empty(),
+            Object::Global(symbol) if symbols[symbol].flags.contains(SymbolFlags::CONSTANT) => Memory::empty(),
             _ => arguments | Memory::READS_OTHER | Memory::WRITES_OTHER,
         }
     };

@@ -136,8 +136,8 @@ pub fn pointer(body: &mut Body, _: Arms) {
     body.offer_item(Item::Place(Place { is_doubtful, ..Place::behind(base, Type::I32, first.len.min(second.len)) }));
 }
 
-/// `memset`, `memcpy` or `memmove`.
-pub fn bulk(body: &mut Body, _: Arms) {
+/// `memset`, `memcpy` or `memmove`, and perhaps a copy to a temporary, which mostly goes on.
+pub fn bulk(body: &mut Body, arms: Arms) {
     let to = body.place(|place| place.is_writable && place.element.is_int());
     let from = body.place(|place| place.element.is_int() && !place.is_doubtful);
     let [to, from] = [to, from].map(|place| {
@@ -152,7 +152,25 @@ pub fn bulk(body: &mut Body, _: Arms) {
             body.int(Type::I64, size.into())
         }
     };
-    if body.dice.one_in(3) { body.fill(to, size) } else { body.copy(to, from, size) }
+    if body.dice.one_in(3) {
+        body.fill(to, size)
+    } else {
+        body.copy(to, from, size)
+    }
+    if body.dice.one_in(2) {
+        let (temporary, size) = (body.new_slot(Type::I8, most), body.int(Type::I64, most.into()));
+        if body.dice.one_in(4) {
+            body.fill(temporary, size)
+        } else {
+            body.copy(temporary, from, size)
+        }
+        if body.dice.one_in(2) {
+            store(body, arms);
+        }
+        if !body.dice.one_in(3) {
+            body.copy(to, temporary, size);
+        }
+    }
 }
 
 /// Lets code outside the module read and write memory: at once, or later through a pointer that it keeps.
