@@ -58,8 +58,8 @@ struct Guesses {
 }
 
 impl Inference<'_> {
-    fn count_for(&self, block: Block, samples: f64) -> f64 {
-        (samples * self.period / block_cost(self.func, block)).min(MAX_COUNT)
+    fn count_for(&self, block: Block, samples: f64) -> i64 {
+        (samples * self.period / block_cost(self.func, block)).ceil().min(MAX_COUNT) as i64
     }
 
     fn guesses(&self, rough: &Profile) -> Guesses {
@@ -75,10 +75,20 @@ impl Inference<'_> {
         guesses
     }
 
-    /// Each block is an arc between two nodes of its own; node 0 stands for the callers.
+    fn block_arc(&self, block: Block, guess: f64) -> Arc {
+        let samples = self.samples[block].max(0.0);
+        // The standard error of `n` samples is the square root of `n`.
+        let trust = (EVIDENCE * block_cost(self.func, block) / (samples + 1.0).sqrt()).ceil() as i64;
+        let arc = |samples, lower| Arc::new(start(block), end(block), self.count_for(block, samples), trust, lower);
+        if samples > 0.0 {
+            return arc(samples, trust);
+        }
+        let unseen = arc(UNNOTICED, 0);
+        Arc { flow: unseen.wanted.min(guess as i64), ..unseen }
+    }
+
     fn closest_circulation(&self, guesses: Option<&Guesses>) -> Profile {
         let (func, order) = (self.func, self.func.order());
-        let (start, end) = (|block: Block| 2 * block.index() + 1, |block: Block| 2 * block.index() + 2);
         let edges: Vec<Edge> = order.blocks().iter().flat_map(|&block| func.succs(block)).copied().collect();
         let mut arcs = vec![Arc::new(0, start(func.entry()), 0, 0, 0)];
         for &edge in &edges {
@@ -86,13 +96,7 @@ impl Inference<'_> {
             arcs.push(Arc::new(end(func.source(edge)), start(func.target(edge)), wanted as i64, cost, cost));
         }
         for &block in order.blocks() {
-            let samples = self.samples[block].max(0.0);
-            let guess = guesses.map_or(0.0, |guesses| guesses.blocks[block].min(self.count_for(block, UNNOTICED)));
-            // The standard error of `n` samples is the square root of `n`.
-            let trust = (EVIDENCE * block_cost(func, block) / (samples + 1.0).sqrt()).ceil() as i64;
-            let (wanted, lower) =
-                if samples > 0.0 { (self.count_for(block, samples).ceil(), trust) } else { (guess, 0) };
-            arcs.push(Arc::new(start(block), end(block), wanted as i64, trust, lower));
+            arcs.push(self.block_arc(block, guesses.map_or(0.0, |guesses| guesses.blocks[block])));
             arcs.extend(func.succs(block).is_empty().then(|| Arc::new(end(block), 0, 0, 0, 0)));
         }
         network::balance(2 * func.block_limit() + 1, &mut arcs);
@@ -101,6 +105,15 @@ impl Inference<'_> {
         edges.iter().zip(&arcs[1..]).for_each(|(&edge, arc)| profile.edges[edge] = arc.flow as u64);
         profile.with_block_counts(func)
     }
+}
+
+/// Each block is an arc from this node to the next. Node 0 stands for the callers.
+fn start(block: Block) -> usize {
+    2 * block.index() + 1
+}
+
+fn end(block: Block) -> usize {
+    start(block) + 1
 }
 
 /// Leads one frame, which is then still running, into each cycle that has flow but no way in.

@@ -1,0 +1,8 @@
+//! The profiler's tests. The interpreter's exact counts are the oracle.
+
+mod common;
+mod files;
+mod generated;
+mod inference;
+mod probes;
+mod sampler;
