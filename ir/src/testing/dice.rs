@@ -38,7 +38,8 @@ impl Dice {
         let least = -1 << (bits - 1);
         match self.below(16) {
             0..4 => self.pick(&[0, 1, 1, -1, 2]),
-            4..9 => self.below(12) as i128 - 2,
+            4..8 => self.below(10) as i128,
+            8 => -(self.below(20) as i128),
             9 | 10 => 1 << self.below(bits as usize),
             11 => (1i128 << self.below(bits as usize)).wrapping_sub(1),
             12 => self.pick(&[least, least + 1, !least, !least - 1]),

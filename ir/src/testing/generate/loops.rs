@@ -5,7 +5,7 @@ use std::sync::Arc;
 use super::Arms;
 use super::body::{Body, Label};
 use super::memory::Place;
-use super::world::ARRAY_LEN;
+use super::world::{ARRAY_LEN, TABLE};
 use crate::testing::Features;
 use crate::{Constant, Detail, Flags, InstData, IntCond, Opcode, Scope, Scopes, Type, Value};
 
@@ -61,6 +61,27 @@ pub fn open_ended(body: &mut Body, arms: Arms) {
     body.jump(header);
     body.repeats /= trips;
     body.bind(exit);
+}
+
+/// Shows a few formulas on many pairs of awkward numbers, so that a rule that is wrong for few is still caught.
+pub fn drill(body: &mut Body, _: Arms) {
+    let (table, ty, trips) = (body.global(TABLE), body.int_type(), body.affordable(10));
+    let range = body.index_range(trips);
+    let columns = [(); 2].map(|()| {
+        let skipped = body.dice.below((ARRAY_LEN - trips) as usize);
+        body.advance(table, skipped as u64)
+    });
+    body.repeat(&range, trips, |body, counter, _| {
+        let leaves = columns.map(|column| {
+            let element = body.element(column, counter);
+            let word = body.load(element, Type::I32, None);
+            body.convert(word, ty)
+        });
+        for _ in 0..3 {
+            let value = body.formula(leaves);
+            body.observe(value);
+        }
+    });
 }
 
 /// A loop that fills, copies, maps, reduces or searches arrays, which may overlap.

@@ -215,7 +215,7 @@ pub fn ordered(body: &mut Body, _: Arms) {
 }
 
 impl Body<'_> {
-    fn global(&mut self, global: Global) -> Place {
+    pub fn global(&mut self, global: Global) -> Place {
         let symbol = self.world.global(global);
         let base = self.func.constant(Constant::Address(symbol, 0));
         Place {

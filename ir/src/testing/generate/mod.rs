@@ -50,6 +50,7 @@ macro_rules! kinds {
 // Each line gives the weight, the number of arms and the features needed.
 kinds! {
     values::expression: 10, 0, [];
+    values::logic: 2, 0, [];
     values::repetition: 5, 0, [];
     values::assignment: 4, 0, [];
     values::observation: 4, 0, [];
@@ -64,7 +65,8 @@ kinds! {
     branches::maze: 2, 3, [IRREDUCIBLE];
     loops::counted: 9, 1, [LOOPS];
     loops::open_ended: 2, 2, [LOOPS];
-    loops::over_arrays: 4, 0, [LOOPS MEMORY];
+    loops::drill: 2, 0, [LOOPS MEMORY];
+    loops::over_arrays: 5, 0, [LOOPS MEMORY];
     records::over_records: 4, 0, [LOOPS MEMORY];
     memory::load: 6, 0, [MEMORY];
     memory::store: 6, 0, [MEMORY];

@@ -3,7 +3,7 @@
 use super::Arms;
 use super::body::Body;
 use crate::testing::Features;
-use crate::{Constant, Detail, InstData, IntCond, Opcode, Shape, Type, Value};
+use crate::{Constant, Detail, Flags, InstData, IntCond, Opcode, Shape, Type, Value};
 
 /// A small tree of integer operations over few leaves, so that the shapes of algebraic rules come up.
 pub fn expression(body: &mut Body, _: Arms) {
@@ -12,13 +12,16 @@ pub fn expression(body: &mut Body, _: Arms) {
         0 => [body.constant(ty), body.constant(ty)],
         _ => [body.value(ty), body.value(ty)],
     };
-    let depth = 1 + body.dice.below(3);
-    let mut value = body.operation(leaves, depth);
-    if body.dice.one_in(4) {
-        let other = body.operand(leaves, 1);
-        value = body.promising_comparison(value, other);
-    }
+    let value = body.formula(leaves);
     body.consume(value);
+}
+
+/// Logic on truth values, of which the second may be poison where the first decides.
+pub fn logic(body: &mut Body, _: Arms) {
+    let ty = body.int_type();
+    let leaves = [body.value(ty), body.value(ty)];
+    let value = body.logic(leaves);
+    body.observe(value);
 }
 
 /// Computes an earlier value again, perhaps with other promises or with its operands exchanged.
@@ -58,6 +61,11 @@ pub fn division(body: &mut Body, _: Arms) {
     let opcode = body.dice.pick(&DIVISIONS);
     let (dividend, any) = (body.sure(ty), body.sure(ty));
     if body.dice.one_in(3) {
+        let divisor = body.safe_divisor(ty);
+        let result = body.promising(InstData::new(opcode, ty, &[dividend, divisor]));
+        return body.consume(result);
+    }
+    if body.dice.one_in(4) {
         let odd = body.op_int(Opcode::Or, any, 1);
         let divisor = body.op_int(Opcode::And, odd, 63);
         let result = body.op(opcode, &[dividend, divisor]);
@@ -149,6 +157,47 @@ impl Body<'_> {
         }
     }
 
+    /// An integer or a truth value that is computed from `leaves`.
+    pub fn formula(&mut self, leaves: [Value; 2]) -> Value {
+        let depth = 1 + self.dice.below(3);
+        match self.dice.below(8) {
+            0 => self.logic(leaves),
+            1 | 2 => self.test_of(leaves, depth),
+            _ => self.operation(leaves, depth),
+        }
+    }
+
+    fn test_of(&mut self, leaves: [Value; 2], depth: usize) -> Value {
+        let left = if depth > 0 { self.operation(leaves, depth) } else { leaves[0] };
+        let right = self.operand(leaves, depth.saturating_sub(1));
+        self.promising_comparison(left, right)
+    }
+
+    fn logic(&mut self, leaves: [Value; 2]) -> Value {
+        let (first, depth) = (self.test_of(leaves, 0), self.dice.below(2));
+        let mut other = leaves;
+        if self.dice.one_in(2) && self.has(Features::POISON) {
+            other[0] = self.likely_poison(leaves);
+        }
+        let (second, decided) = (self.test_of(other, depth), self.constant(Type::BOOL));
+        match self.dice.pick(&[Opcode::And, Opcode::Or, Opcode::Xor, Opcode::Select, Opcode::Select, Opcode::Select]) {
+            Opcode::Select if self.dice.one_in(2) => self.select(first, second, decided),
+            Opcode::Select => self.select(first, decided, second),
+            opcode => self.op(opcode, &[first, second]),
+        }
+    }
+
+    /// A value that is poison for about half of all operands.
+    fn likely_poison(&mut self, leaves: [Value; 2]) -> Value {
+        let (opcode, flags) = self.dice.pick(&[(Opcode::Sub, Flags::NUW), (Opcode::Or, Flags::DISJOINT)]);
+        self.emit(InstData::new(opcode, self.func.ty(leaves[0]), &leaves).with_flags(flags))
+    }
+
+    fn safe_divisor(&mut self, ty: Type) -> Value {
+        let divisor = self.dice.pick(&[1, 2, 2, 3, 4, 4, 7, 8, 10, -2, -4, -5, -1 << (ty.lane().bits() - 1)]);
+        self.int(ty, divisor)
+    }
+
     fn opcode_of(&mut self, shape: Shape) -> Opcode {
         let opcodes: Vec<Opcode> = Opcode::ALL.iter().copied().filter(|opcode| opcode.shape() == shape).collect();
         self.dice.pick(&opcodes)
@@ -173,6 +222,8 @@ impl Body<'_> {
         let is_nested = depth > 1 && !self.dice.one_in(4);
         let first = if is_nested { self.operation(leaves, depth - 1) } else { leaves[0] };
         let second = self.operand(leaves, depth - 1);
+        let is_spoilt = self.dice.one_in(24) && self.has(Features::POISON) && self.func.ty(first).lane().is_int();
+        let second = if is_spoilt { self.likely_poison(leaves) } else { second };
         let (first, second) = if self.dice.one_in(5) { (second, first) } else { (first, second) };
         let value = match self.dice.below(16) {
             0 | 1 => self.choose_between(leaves, first, second),
@@ -234,10 +285,7 @@ impl Body<'_> {
         let mut is_doubtful = false;
         match opcode {
             UDiv | SDiv | URem | SRem if bits < 5 => return self.op(Xor, &[first, second]),
-            UDiv | SDiv | URem | SRem => {
-                let divisor = self.dice.pick(&[1, 2, 2, 3, 4, 7, 8, 10, -2, -4, -5, -1 << (bits - 1)]);
-                second = self.int(ty, divisor);
-            }
+            UDiv | SDiv | URem | SRem => second = self.safe_divisor(ty),
             Shl | LShr | AShr => match self.dice.below(8) {
                 0 if self.has(Features::POISON) => is_doubtful = true,
                 1 | 2 => second = self.op_int(And, second, bits as i128 - 1),
