@@ -7,7 +7,7 @@ use samovar_ir::{
 };
 
 /// As many as each pass of the optimiser gets on its own.
-const CASES: u64 = 600;
+const CASES: u64 = 800;
 const MOST_BLOCKS: usize = 6;
 const MOST_INSTS: usize = 20;
 

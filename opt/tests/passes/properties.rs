@@ -49,9 +49,9 @@ fn in_its_place(pass: Pass) -> Passes {
 
 fn check_pass(pass: Pass) -> Result<(), String> {
     let checker = |cases| Checker { keeps_count_sums: keeps_count_sums(&pass), ..Checker::new(cases) };
-    let alone = check(&format!("{} alone", pass.name), checker(300), &pass.into())?;
-    let in_place = check(&format!("{} in its place", pass.name), checker(150), &in_its_place(pass))?;
-    if alone.max(in_place) < LEAST_CHANGED && checker(300).cases >= 100 {
+    let alone = check(&format!("{} alone", pass.name), checker(800), &pass.into())?;
+    let in_place = check(&format!("{} in its place", pass.name), checker(200), &in_its_place(pass))?;
+    if alone.max(in_place) < LEAST_CHANGED && checker(800).cases >= 100 {
         return Err(format!("{} hardly ever finds work: teach the generators its patterns", pass.name));
     }
     Ok(())

@@ -56,11 +56,35 @@ pub fn store(body: &mut Body, _: Arms) {
     body.store(place, value, None);
 }
 
-/// A run of accesses close together, which gives forwarding and dead-store removal their chances.
+/// Accesses to a few cells that are likely to overlap, before, within and after other statements.
 pub fn traffic(body: &mut Body, arms: Arms) {
-    for _ in 0..2 + body.dice.below(3) {
-        if body.dice.one_in(2) { store(body, arms) } else { load(body, arms) }
+    let array = body.place(|place| place.is_writable);
+    let near = Place { len: array.len.min(2), ..array };
+    let mut cells = vec![body.cell(near), body.cell(near)];
+    let disguised = body.disguise(near);
+    cells.push(body.cell(disguised));
+    let burst = |body: &mut Body| {
+        for _ in 0..1 + body.dice.below(3) {
+            let (place, ty) = body.dice.pick(&cells);
+            if body.dice.one_in(2) {
+                let value = body.load(place, ty, None);
+                body.consume(value);
+            } else {
+                let value = body.sure_or_constant(ty);
+                body.store(place, value, None);
+            }
+        }
+    };
+    burst(body);
+    if body.dice.one_in(3) {
+        let (join, condition) = (body.label(), body.condition());
+        body.leave_if(condition, true, join);
+        burst(body);
+        body.enter(join);
     }
+    burst(body);
+    body.steps(&arms[0]);
+    burst(body);
 }
 
 /// A local variable or array, perhaps with a limited life.
@@ -208,7 +232,7 @@ pub fn ordered(body: &mut Body, _: Arms) {
     };
     for _ in 0..1 + body.dice.below(2) {
         let result = body.emit(data.clone());
-        if data.ty != Type::Void {
+        if data.ty != Type::Void && !body.dice.one_in(3) {
             body.consume(result);
         }
     }
@@ -250,6 +274,15 @@ impl Body<'_> {
         })
     }
 
+    /// The same place by way of an offset that is zero, though few analyses would see it.
+    fn disguise(&mut self, place: Place) -> Place {
+        let any = self.sure(Type::I32);
+        let next = self.op_int(Opcode::Add, any, 1);
+        let even = self.op(Opcode::Mul, &[any, next]);
+        let zero = self.op_int(Opcode::And, even, 1);
+        Place { len: place.len, ..self.element(place, zero) }
+    }
+
     /// What is left of `place` after `count` elements.
     pub fn advance(&mut self, place: Place, count: u64) -> Place {
         let bytes = count * place.element.size();
@@ -286,7 +319,7 @@ impl Body<'_> {
         }
         let vector = if self.has(Features::VECTORS) { Type::vector(Type::I32, 4) } else { Type::I64 };
         let other = self.dice.pick(&[Type::I8, Type::I8, Type::I16, Type::I32, Type::I64, vector]);
-        if !self.dice.one_in(5) || place.element.is_float() || other.size() > place.bytes() {
+        if !self.dice.one_in(4) || place.element.is_float() || other.size() > place.bytes() {
             return (place, place.element);
         }
         let skipped = self.dice.below((place.element.size() / other.size()).max(1) as usize) as u64 * other.size();

@@ -68,9 +68,9 @@ kinds! {
     loops::drill: 2, 0, [LOOPS MEMORY];
     loops::over_arrays: 5, 0, [LOOPS MEMORY];
     records::over_records: 4, 0, [LOOPS MEMORY];
-    memory::load: 6, 0, [MEMORY];
-    memory::store: 6, 0, [MEMORY];
-    memory::traffic: 4, 0, [MEMORY];
+    memory::load: 5, 0, [MEMORY];
+    memory::store: 5, 0, [MEMORY];
+    memory::traffic: 6, 1, [MEMORY];
     memory::slot: 5, 1, [MEMORY];
     memory::pointer: 2, 0, [MEMORY];
     memory::bulk: 2, 0, [MEMORY];

@@ -2,6 +2,7 @@
 
 use super::Arms;
 use super::body::Body;
+use super::world::float_constant;
 use crate::testing::Features;
 use crate::{Constant, Detail, Flags, InstData, IntCond, Opcode, Shape, Type, Value};
 
@@ -26,6 +27,13 @@ pub fn logic(body: &mut Body, _: Arms) {
 
 /// Computes an earlier value again, perhaps with other promises or with its operands exchanged.
 pub fn repetition(body: &mut Body, arms: Arms) {
+    if body.dice.one_in(2) {
+        let ty = body.int_type();
+        let (opcode, args) =
+            (body.dice.pick(&[Opcode::Add, Opcode::Sub, Opcode::Mul, Opcode::Or]), [body.value(ty), body.value(ty)]);
+        let fresh = body.promising(InstData::new(opcode, ty, &args));
+        body.consume(fresh);
+    }
     let is_pure = |body: &Body, value| body.func.as_inst(value).is_some_and(|inst| body.func.effects(inst).is_pure());
     let Some(earlier) = body.find_value(is_pure) else { return expression(body, arms) };
     let inst = body.func.as_inst(earlier).expect("chosen as a result");
@@ -82,10 +90,15 @@ pub fn division(body: &mut Body, _: Arms) {
 /// Floating-point arithmetic. It never shows the bits of a NaN, which are not determined.
 pub fn float(body: &mut Body, _: Arms) {
     let (ty, other) = body.dice.pick(&[(Type::F64, Type::F32), (Type::F32, Type::F64)]);
-    let leaves = [body.value(ty), body.value(ty)];
+    let mut leaves = [body.value(ty), body.value(ty)];
+    if body.dice.one_in(2) {
+        let (condition, special) = (body.condition(), body.dice.pick(&[f64::NAN, f64::NAN, -0.0, f64::INFINITY]));
+        let special = body.func.constant(float_constant(ty, special));
+        leaves[0] = body.select(condition, special, leaves[0]);
+    }
     let value = body.operation(leaves, 2);
     let value = match body.dice.below(6) {
-        0 => {
+        0 | 3 => {
             let right = body.operand(leaves, 0);
             body.compare_floats(value, right)
         }
