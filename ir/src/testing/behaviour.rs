@@ -191,6 +191,8 @@ impl Host for Outside<'_> {
     fn call(&mut self, machine: &mut Machine, call: &External) -> Result<Datum, Stop> {
         match call.name {
             externals::PROBE => (self.probe)(call.args),
+            externals::MALLOC => return Ok(machine.allocate(call.bits(0)?, Align::new(16))?.into()),
+            externals::FREE => machine.free(call.pointer(0)?)?,
             externals::TOUCH => self.touch(machine, call.pointer(0)?)?,
             externals::KEEP => self.kept = Some(call.pointer(0)?),
             externals::STIR => {

@@ -14,6 +14,10 @@ pub const STIR: &str = "stir";
 pub const MAY_THROW: &str = "may_throw";
 /// The variables that stand for the types of exceptions.
 pub const TYPE_INFOS: [&str; 2] = ["error", "failure"];
+/// `malloc(size)` always succeeds, and is no event.
+pub const MALLOC: &str = "malloc";
+/// `free(pointer)` is no event either.
+pub const FREE: &str = "free";
 /// `probe(number, value)` tells the profiler of a value, and is no event.
 pub const PROBE: &str = "probe";
 /// The array that `stir` touches.

@@ -6,8 +6,8 @@ use samovar_ir::{
     Target, Type, User, Value, text,
 };
 
-/// As many as each pass of the optimiser gets on its own.
-const CASES: u64 = 800;
+/// As many as each pass of the optimiser gets to itself.
+const CASES: u64 = 1000;
 const MOST_BLOCKS: usize = 6;
 const MOST_INSTS: usize = 20;
 

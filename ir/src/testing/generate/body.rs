@@ -3,7 +3,7 @@
 use rustc_hash::FxHashMap;
 
 use super::calls::Attempt;
-use super::memory::Place;
+use super::places::Place;
 use super::world::World;
 use crate::testing::recipe::Step;
 use crate::testing::{Dice, Features};

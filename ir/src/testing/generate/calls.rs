@@ -4,7 +4,7 @@ use std::sync::Arc;
 
 use super::Arms;
 use super::body::{Body, Item, Label};
-use super::memory::Place;
+use super::places::Place;
 use super::world::World;
 use crate::testing::recipe::Step;
 use crate::testing::{Case, Dice, Features, externals};

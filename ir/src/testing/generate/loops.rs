@@ -4,7 +4,7 @@ use std::sync::Arc;
 
 use super::Arms;
 use super::body::{Body, Label};
-use super::memory::Place;
+use super::places::Place;
 use super::world::{ARRAY_LEN, TABLE};
 use crate::testing::Features;
 use crate::{Constant, Detail, Flags, InstData, IntCond, Opcode, Scope, Scopes, Type, Value};
@@ -132,9 +132,7 @@ pub fn over_arrays(body: &mut Body, _: Arms) {
         body.store(target, value, scopes.map(|[written, _]| written));
     });
     body.variables.truncate(cursor.unwrap_or(usize::MAX));
-    let last = body.any_element(to);
-    let value = body.load(last, to.element, None);
-    body.consume(value);
+    body.show_element(to);
 }
 
 impl Body<'_> {

@@ -10,6 +10,7 @@ mod calls;
 mod loops;
 mod memory;
 mod operands;
+mod places;
 mod records;
 mod values;
 mod world;
@@ -72,6 +73,8 @@ kinds! {
     memory::store: 5, 0, [MEMORY];
     memory::traffic: 6, 1, [MEMORY];
     memory::slot: 5, 1, [MEMORY];
+    memory::allocation: 2, 1, [MEMORY];
+    memory::iteration: 2, 1, [LOOPS MEMORY];
     memory::pointer: 2, 0, [MEMORY];
     memory::bulk: 2, 0, [MEMORY];
     memory::escape: 2, 0, [MEMORY];

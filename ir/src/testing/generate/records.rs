@@ -2,7 +2,7 @@
 
 use super::Arms;
 use super::body::{Body, Label};
-use super::memory::Place;
+use super::places::Place;
 use crate::testing::{Dice, Features};
 use crate::{Flags, IntCond, Opcode, Type, Value};
 

@@ -69,9 +69,13 @@ pub fn division(body: &mut Body, _: Arms) {
     let opcode = body.dice.pick(&DIVISIONS);
     let (dividend, any) = (body.sure(ty), body.sure(ty));
     if body.dice.one_in(3) {
-        let divisor = body.safe_divisor(ty);
-        let result = body.promising(InstData::new(opcode, ty, &[dividend, divisor]));
-        return body.consume(result);
+        let (divisor, opposite) = (body.safe_divisor(ty), body.op_int(Opcode::Xor, dividend, -1));
+        for opcode in DIVISIONS {
+            let dividend = body.dice.pick(&[dividend, opposite]);
+            let result = body.promising(InstData::new(opcode, ty, &[dividend, divisor]));
+            body.consume(result);
+        }
+        return;
     }
     if body.dice.one_in(4) {
         let odd = body.op_int(Opcode::Or, any, 1);
