@@ -27,6 +27,26 @@ macro_rules! limits {
 // Each line gives the default, then the eager value.
 limits! {
     // Scalar passes.
+    /// The largest block that is copied to lead an edge past its branch.
+    thread_size: usize = 6, 20;
+    /// The same for edges that were seen to be hot.
+    thread_hot_size: usize = 24, 60;
+    /// How often edges must be taken for each call to count as hot there.
+    thread_hot_share: f64 = 0.1, 0.0;
+    /// The fraction by which jump threading may grow a function.
+    thread_growth: f64 = 0.15, 1.0;
+    /// The most instructions, selects included, that run unconditionally in place of one branch.
+    select_cost: usize = 5, 12;
+    /// A branch that goes one way at least this often stays a branch.
+    select_bias: f64 = 0.95, 0.99;
+    /// A select that goes one way at least this often becomes a branch.
+    branch_bias: f64 = 0.99, 0.7;
+    /// The share of a switch's flow above which a case is tested first.
+    peeled_case_share: f64 = 0.6, 0.3;
+    /// The most cases of one switch that are tested first.
+    peeled_cases: usize = 2, 3;
+    /// An instruction sinks only into a block that runs less than this share of the times that its own does.
+    sink_share: f64 = 0.6, 1.0;
 
     // Memory.
     /// The most pieces that one slot is split into.
@@ -135,6 +155,10 @@ limits! {
     superblock_growth: f64 = 0.2, 1.0;
     /// The most that is copied for one trace.
     superblock_tail: usize = 60, 200;
+    /// The fraction by which enlarging superblocks may grow a function.
+    enlargement_growth: f64 = 0.1, 1.0;
+    /// The most that is copied to enlarge one superblock.
+    enlargement_size: usize = 24, 200;
     /// The share of a function's executed instructions that lies in the blocks which count as hot.
     trace_coverage: f64 = 0.95, 1.0;
     /// The least probability of an edge that a superblock follows.

@@ -11,6 +11,16 @@ pub const PASSES: &[Pass] = &[
     Pass { name: "sccp", run: Run::Function(scalar::propagate_constants), summary: "propagates constants along the edges that can be taken" },
     Pass { name: "combine", run: Run::Function(scalar::combine), summary: "rewrites instructions into cheaper and canonical forms" },
     Pass { name: "gvn", run: Run::Function(scalar::number_values), summary: "reuses equal values, and the constants that branches establish" },
+    Pass { name: "ranges", run: Run::Function(scalar::propagate_ranges), summary: "decides comparisons and strengthens arithmetic by the ranges and order of values" },
+    Pass { name: "thread-jumps", run: Run::Function(scalar::thread_jumps), summary: "leads edges past the branches that they decide" },
+    Pass { name: "common-code", run: Run::Block(scalar::merge_common_code), summary: "hoists or sinks what both sides of a branch do" },
+    Pass { name: "form-selects", run: Run::Function(scalar::form_selects), summary: "turns short unpredictable branches into selects" },
+    Pass { name: "form-branches", run: Run::Function(scalar::form_branches), summary: "turns predictable selects into branches" },
+    Pass { name: "switches", run: Run::Block(scalar::simplify_switches), summary: "joins tests of one value, and turns switches that pick constants into arithmetic" },
+    Pass { name: "peel-cases", run: Run::Block(scalar::peel_cases), summary: "tests the hottest cases of a switch first" },
+    Pass { name: "sink", run: Run::Function(scalar::sink), summary: "moves computations into the colder blocks that need them" },
+    Pass { name: "tail-recursion", run: Run::Function(scalar::eliminate_tail_recursion), summary: "turns recursive calls in tail position into a loop" },
+    Pass { name: "tail-calls", run: Run::Function(scalar::mark_tail_calls), summary: "marks the calls that may reuse the frame" },
 
     // Memory.
     Pass { name: "promote-slots", run: Run::Function(memory::promote_slots), summary: "turns stack slots that are accessed whole into values" },
@@ -41,6 +51,7 @@ pub const PASSES: &[Pass] = &[
 
     // Traces.
     Pass { name: "superblocks", run: Run::Function(trace::form_superblocks), summary: "duplicates tails so that each hot trace has one entrance" },
+    Pass { name: "enlarge-superblocks", run: Run::Function(trace::enlarge_superblocks), summary: "unrolls and extends hot traces" },
     Pass { name: "layout", run: Run::Function(trace::lay_out), summary: "orders blocks by trace, with cold ones last" },
 ];
 
@@ -54,21 +65,24 @@ pub(crate) const TIDY: &[&str] = &["simplify-cfg", "split-slots", "combine", "si
 #[rustfmt::skip]
 pub(crate) const STANDARD: &[&str] = &[
     // Before inlining.
-    "constant-arguments", "split-slots", "combine", "simplify-cfg",
+    "constant-arguments", "split-slots", "combine", "simplify-cfg", "tail-recursion",
 
     // Inlining.
     "survey-globals", "promote-calls", "inline", "simplify-cfg", "split-slots", "combine", "forward-loads", "combine",
     "inline", "infer-attributes",
 
     // Clean-up.
-    "sccp", "simplify-cfg", "forward-copies", "split-slots", "combine", "gvn", "forward-loads", "dead-objects",
-    "split-slots", "combine", "dead-stores", "dce", "simplify-cfg",
+    "sccp", "simplify-cfg", "forward-copies", "split-slots", "combine", "thread-jumps", "simplify-cfg", "gvn",
+    "forward-loads", "dead-objects", "split-slots", "combine", "thread-jumps", "ranges", "dead-stores", "dce",
+    "simplify-cfg", "switches", "common-code", "form-selects", "combine", "simplify-cfg",
 
     // Loops.
-    "rotate", "combine", "simplify-cfg", "licm", "unswitch", "unroll-fully", "gvn", "split-slots", "forward-loads",
-    "licm", "promote-in-loops", "indvars", "loop-idioms", "combine", "dce", "simplify-cfg",
+    "rotate", "combine", "simplify-cfg", "licm", "unswitch", "ranges", "simplify-cfg", "unroll-fully", "gvn",
+    "split-slots", "forward-loads", "licm", "promote-in-loops", "indvars", "loop-idioms", "combine", "dce",
+    "simplify-cfg", "form-selects",
     "vectorize", "peel", "unroll", "sccp", "simplify-cfg", "unroll-fully", "dce", "simplify-cfg",
 
     // Traces.
-    "superblocks", "simplify-cfg", "gvn", "combine", "dce", "simplify-cfg", "layout",
+    "peel-cases", "form-branches", "thread-jumps", "superblocks", "enlarge-superblocks", "simplify-cfg", "gvn",
+    "forward-loads", "combine", "ranges", "dce", "sink", "simplify-cfg", "tail-calls", "layout",
 ];

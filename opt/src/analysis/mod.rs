@@ -1,5 +1,6 @@
 //! Facts about values and memory that several passes use. Facts about control flow are cached on the editor.
 
+mod knowledge;
 mod address;
 mod alias;
 mod bits;
@@ -13,6 +14,7 @@ mod range;
 mod scoped;
 mod tbaa;
 
+pub use knowledge::Knowledge;
 pub use address::{Address, Base, Term};
 pub use alias::{Aliases, Place, constant_length};
 pub use bits::{Bits, KnownBits};

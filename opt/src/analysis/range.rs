@@ -200,7 +200,10 @@ impl Range {
                 Some(range) => Range::half_open(width, *range),
                 None => data.flags.contains(Flags::NONZERO).then(|| Range::nonzero(width)),
             },
-            (Select, &[_, yes, no]) => Some(operand(yes).union(operand(no))),
+            (Select, &[condition, yes, no]) => Some(match operand(condition).as_single() {
+                Some(truth) => operand(if truth == 1 { yes } else { no }),
+                None => operand(yes).union(operand(no)),
+            }),
             (Offset, &[base, _]) if data.flags.intersects(Flags::INBOUNDS | Flags::NUW) => {
                 (!operand(base).contains(0)).then(|| Range::nonzero(width))
             }
@@ -265,6 +268,9 @@ impl Range {
         let ((a, b), (c, d)) = (self.bounds(is_signed), right.bounds(is_signed));
         let filled = || i128::from(u64::MAX.unbounded_shr((b.max(d) as u64).leading_zeros()));
         let bounds = match opcode {
+            And if a == b && c == d => (a & c, a & c),
+            Or if a == b && c == d => (a | c, a | c),
+            Xor if a == b && c == d => (a ^ c, a ^ c),
             And => (0, b.min(d)),
             Or => (a.max(c), filled()),
             Xor => (0, filled()),

@@ -120,6 +120,6 @@ fn headers_around(loops: &Loops, block: Block) -> impl Iterator<Item = Block> {
     loops.around(block).map(|lp| loops.header(lp)).filter(move |&header| header != block)
 }
 
-fn continuation_signature(func: &Function) -> Intern<Signature> {
+pub(crate) fn continuation_signature(func: &Function) -> Intern<Signature> {
     Intern::new(Signature { result: func.signature.result.abi(), ..Signature::new(&[Type::PTR], Type::Void) })
 }

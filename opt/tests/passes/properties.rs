@@ -11,6 +11,11 @@ use crate::{assert_none, chosen_pass};
 #[rustfmt::skip]
 const DECIDES_BRANCHES: &[(&str, &str)] = &[
     ("simplify-cfg", "folds branches"),
+    ("sccp", "folds branches"),
+    ("combine", "drops the cases that a switch cannot take"),
+    ("ranges", "folds branches and drops cases"),
+    ("thread-jumps", "folds the branch in each copy"),
+    ("tail-recursion", "turns entries into iterations"),
     ("rotate", "expects the guard to fail less often than the test that it copies"),
     ("unswitch", "folds the branch in each version"),
     ("indvars", "deletes loops"),
