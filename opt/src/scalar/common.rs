@@ -20,7 +20,8 @@ pub(crate) fn merge_common_code(func: &mut Editor, block: Block, cx: &mut Contex
 /// Whether one instruction can stand for both, given the same operands.
 fn are_alike(func: &Function, first: Inst, second: Inst) -> bool {
     let (one, other) = (&func[first], &func[second]);
-    let is_apart = one.call().is_some_and(|call| call.attrs.flags.contains(FnFlags::NOMERGE) || call.tail == Tail::Must);
+    let is_apart =
+        one.call().is_some_and(|call| call.attrs.flags.contains(FnFlags::NOMERGE) || call.tail == Tail::Must);
     let has_profile = one.observed.is_some() || other.observed.is_some();
     (one.opcode, one.ty, one.flags, &one.detail) == (other.opcode, other.ty, other.flags, &other.detail)
         && !(one.opcode.is_terminator() || is_apart || has_profile || func.effects(first).contains(Effects::UNIQUE))
@@ -30,7 +31,8 @@ fn hoist_first(func: &mut Editor, block: Block) -> Option<()> {
     let (&[yes, no], branch) = (func.succs(block), func.terminator(block)) else { return None };
     let first_of = |edge| func.insts(func.target(edge)).next().filter(|_| func.preds(func.target(edge)).len() == 1);
     let (kept, twin) = (first_of(yes)?, first_of(no)?);
-    (func[branch].opcode == Opcode::Branch && func[kept].args == func[twin].args && are_alike(func, kept, twin)).then_some(())?;
+    (func[branch].opcode == Opcode::Branch && func[kept].args == func[twin].args && are_alike(func, kept, twin))
+        .then_some(())?;
     func.move_before(kept, branch);
     func.replace(twin, func.result(kept));
     Some(())

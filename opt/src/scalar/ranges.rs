@@ -85,7 +85,8 @@ fn no_wrap(is_signed: bool) -> Flags {
 
 fn never_wraps(func: &Editor, known: &Knowledge, opcode: Opcode, data: &InstData, is_signed: bool) -> Option<bool> {
     let (left, right) = (data.args[0], data.args[1]);
-    let is_ordered = || opcode == Sub && !is_signed && known.relation(func, left, right).decides(IntCond::Uge) == Some(true);
+    let is_ordered =
+        || opcode == Sub && !is_signed && known.relation(func, left, right).decides(IntCond::Uge) == Some(true);
     Some(known.range(func, left)?.never_wraps(opcode, known.range(func, right)?, is_signed) || is_ordered())
 }
 
@@ -100,7 +101,9 @@ fn strengthen(func: &mut Editor, known: &Knowledge, inst: Inst) -> bool {
         [false, true].into_iter().filter(is_new).map(no_wrap).collect()
     };
     let (opcode, flags) = match data.opcode {
-        Add | Sub | Mul | Shl => (data.opcode, promises(&|is_signed| never_wraps(func, known, data.opcode, data, is_signed))),
+        Add | Sub | Mul | Shl => {
+            (data.opcode, promises(&|is_signed| never_wraps(func, known, data.opcode, data, is_signed)))
+        }
         Trunc => {
             let fits = |(low, high), (least, greatest)| least <= low && high <= greatest;
             (Trunc, promises(&|is_signed| Some(fits(range(0)?.bounds(is_signed), limits(width, is_signed)))))

@@ -67,7 +67,11 @@ fn arms_of(func: &Function, block: Block) -> Option<[Arm; 2]> {
     let arms = [yes, no].map(|edge| {
         let side = func.target(edge);
         let is_arm = func.preds(side).len() == 1 && func[func.terminator(side)].opcode == Opcode::Jump;
-        if is_arm { Arm { block: Some(side), last_edge: func.succs(side)[0] } } else { Arm { block: None, last_edge: edge } }
+        if is_arm {
+            Arm { block: Some(side), last_edge: func.succs(side)[0] }
+        } else {
+            Arm { block: None, last_edge: edge }
+        }
     });
     (func.target(arms[0].last_edge) == func.target(arms[1].last_edge)).then_some(arms)
 }
@@ -124,7 +128,8 @@ fn convert(func: &mut Editor, block: Block, arms: &[Arm; 2], bias: Option<f64>) 
 
 /// Turns each run of selects that were seen to be strongly biased into a branch.
 pub(crate) fn form_branches(func: &mut Editor, cx: &mut Context) -> Changed {
-    let is_biased = |&inst: &Inst| select_bias(func, inst).is_some_and(|bias| is_predictable(bias, cx.limits.branch_bias));
+    let is_biased =
+        |&inst: &Inst| select_bias(func, inst).is_some_and(|bias| is_predictable(bias, cx.limits.branch_bias));
     let mut biased: Vec<Inst> = func.all_insts().filter(is_biased).collect();
     let changed = !biased.is_empty();
     // From the end, so that each split moves only the instructions up to the one before.
@@ -159,7 +164,8 @@ fn branch_around(func: &mut Editor, run: &[Inst]) {
     let (head, condition) = (func.block_of(first), func[first].args[0]);
     let join = func.split_block(first);
     let side = |arm: usize| run.iter().map(|&select| func[select].args[arm]).collect::<Vec<Value>>();
-    let targets = [(side(1), bias), (side(2), 1.0 - bias)].map(|(args, weight)| Target::new(join, &args).with_weight(weight));
+    let targets =
+        [(side(1), bias), (side(2), 1.0 - bias)].map(|(args, weight)| Target::new(join, &args).with_weight(weight));
     for &select in run {
         let param = func.add_param(join, func[select].ty);
         func.replace(select, param);

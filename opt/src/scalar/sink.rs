@@ -59,9 +59,9 @@ fn note_uses(needs: &mut SecondaryMap<Value, Need>, dominators: &Dominators, val
     for &value in values {
         needs[value] = match needs[value] {
             Need::Nowhere => Need::Under(block),
-            Need::Under(other) => {
-                ancestors(dominators, block).find(|&above| dominators.dominates(above, other)).map_or(Need::Widely, Need::Under)
-            }
+            Need::Under(other) => ancestors(dominators, block)
+                .find(|&above| dominators.dominates(above, other))
+                .map_or(Need::Widely, Need::Under),
             Need::Widely => Need::Widely,
         };
     }

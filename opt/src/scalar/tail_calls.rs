@@ -4,8 +4,8 @@ use std::sync::Arc;
 
 use rustc_hash::FxHashSet;
 use samovar_ir::{
-    Block, Callee, Detail, Editor, Flags, FnFlags, Function, Inst, InstData, Opcode, Pointee, Signature, Tail, Target, Type, User,
-    Value,
+    Block, Callee, Detail, Editor, Flags, FnFlags, Function, Inst, InstData, Opcode, Pointee, Signature, Tail, Target,
+    Type, User, Value,
 };
 
 use super::cfg::value_along;
@@ -25,7 +25,8 @@ struct TailCall {
 
 /// Lets the code generator turn calls in tail position into jumps. No pass that adds slots may come after it.
 pub(crate) fn mark_tail_calls(func: &mut Editor, cx: &mut Context) -> Changed {
-    let is_unmarked = |tail: &TailCall| tail.pending.is_none() && func[tail.call].call().is_some_and(|call| call.tail == Tail::No);
+    let is_unmarked =
+        |tail: &TailCall| tail.pending.is_none() && func[tail.call].call().is_some_and(|call| call.tail == Tail::No);
     let calls = frameless_tail_calls(func, is_unmarked);
     for tail in &calls {
         func.update(tail.call, |data| {
@@ -125,10 +126,15 @@ fn body_backwards(func: &Function, block: Block) -> impl Iterator<Item = Inst> {
 
 /// What the function returns, if anything, when it does so straight after `block`.
 fn returned_after(func: &Function, block: Block) -> Option<Option<Value>> {
-    let returned = |block| Some(&func[func.terminator(block)]).filter(|data| data.opcode == Opcode::Return).map(|data| data.args.first().copied());
+    let returned = |block| {
+        Some(&func[func.terminator(block)])
+            .filter(|data| data.opcode == Opcode::Return)
+            .map(|data| data.args.first().copied())
+    };
     match *func.succs(block) {
         [edge] if func[func.terminator(block)].opcode == Opcode::Jump => {
-            let value = returned(func.target(edge)).filter(|_| body_backwards(func, func.target(edge)).next().is_none())?;
+            let value =
+                returned(func.target(edge)).filter(|_| body_backwards(func, func.target(edge)).next().is_none())?;
             Some(value.map(|value| value_along(func, edge, value)))
         }
         _ => returned(block),
@@ -139,7 +145,8 @@ fn tail_call(func: &Function, block: Block) -> Option<TailCall> {
     let returned = returned_after(func, block)?;
     let mut body = body_backwards(func, block);
     let last = body.next().filter(|&last| returned.is_none_or(|value| value == func.result(last)))?;
-    let is_call = |&inst: &Inst| func[inst].callee().is_some() && func[inst].call().is_some_and(|call| call.tail != Tail::Never);
+    let is_call =
+        |&inst: &Inst| func[inst].callee().is_some() && func[inst].call().is_some_and(|call| call.tail != Tail::Never);
     if is_call(&last) {
         return Some(TailCall { call: last, pending: None });
     }
@@ -194,7 +201,8 @@ fn jump_back(func: &mut Editor, tail: &TailCall, header: Block, mut total: Optio
 }
 
 fn join_into_returns(func: &mut Editor, opcode: Opcode, total: Value) {
-    let returns: Vec<Inst> = func.blocks().map(|block| func.terminator(block)).filter(|&inst| func[inst].opcode == Opcode::Return).collect();
+    let returns: Vec<Inst> =
+        func.blocks().map(|block| func.terminator(block)).filter(|&inst| func[inst].opcode == Opcode::Return).collect();
     for inst in returns {
         let value = func[inst].args[0];
         let joined = func.before(inst).op(opcode, &[total, value]);

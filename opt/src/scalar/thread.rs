@@ -67,7 +67,8 @@ fn candidates(func: &Editor, cx: &Context) -> SecondaryMap<Block, Option<usize>>
 fn is_worth_it(func: &Function, entries: &[Edge], cost: usize, cx: &Context) -> bool {
     let flow: f64 = entries.iter().map(|&edge| func.edge_count(edge).value).sum();
     let entry = func.count(func.entry());
-    cost <= cx.limits.thread_size || entry.quality > Quality::Guessed && flow >= entry.value * cx.limits.thread_hot_share
+    cost <= cx.limits.thread_size
+        || entry.quality > Quality::Guessed && flow >= entry.value * cx.limits.thread_hot_share
 }
 
 /// For each edge into a candidate, the edge by which it is then left, where that is known.

@@ -24,8 +24,10 @@ pub(crate) fn enlarge_superblocks(func: &mut Editor, cx: &mut Context) -> Change
         let Some(exit) = likely_exit(func, trace[trace.len() - 1], cx.limits.trace_bias) else { continue };
         let next = func.target(exit);
         // The unroller knows more about a loop that has no colder blocks to leave out.
-        let is_partial_loop = next == trace[0] && loops.headed_by(next).is_some_and(|lp| loops.blocks(lp).len() > trace.len());
-        let is_unrolled = is_partial_loop && func.edge_count(exit).value >= cx.limits.trace_bias * func.count(next).value;
+        let is_partial_loop =
+            next == trace[0] && loops.headed_by(next).is_some_and(|lp| loops.blocks(lp).len() > trace.len());
+        let is_unrolled =
+            is_partial_loop && func.edge_count(exit).value >= cx.limits.trace_bias * func.count(next).value;
         let region = if is_unrolled { trace } else { following(func, &headers, exit, cx.limits.trace_bias) };
         if region.is_empty() || !heat.is_hot(func.edge_count(exit).value) {
             continue;
@@ -35,7 +37,12 @@ pub(crate) fn enlarge_superblocks(func: &mut Editor, cx: &mut Context) -> Change
             cx.declined(func, next, format_args!("what follows the trace is too large to copy"));
             continue;
         }
-        let back_edges: Vec<Edge> = region.iter().flat_map(|&block| func.succs(block)).copied().filter(|&edge| func.target(edge) == next).collect();
+        let back_edges: Vec<Edge> = region
+            .iter()
+            .flat_map(|&block| func.succs(block))
+            .copied()
+            .filter(|&edge| func.target(edge) == next)
+            .collect();
         func.duplicate_rejoining(&region, &[exit], &back_edges);
         cx.applied(func, next, format_args!("lengthened the trace by {} blocks", region.len()));
         changed = Changed::Yes;
@@ -50,6 +57,7 @@ fn likely_exit(func: &Function, block: Block, bias: f64) -> Option<Edge> {
 /// The likely path from the join that `edge` enters, up to the next join. It holds no header.
 fn following(func: &Function, headers: &EntitySet<Block>, edge: Edge, bias: f64) -> Vec<Block> {
     let first = Some(func.target(edge)).filter(|&join| func.preds(join).len() > 1 && !headers.contains(join));
-    let onward = |&block: &Block| Some(func.target(likely_exit(func, block, bias)?)).filter(|&next| func.preds(next).len() == 1);
+    let onward =
+        |&block: &Block| Some(func.target(likely_exit(func, block, bias)?)).filter(|&next| func.preds(next).len() == 1);
     std::iter::successors(first, onward).take(LONGEST_PATH).collect()
 }

@@ -101,7 +101,9 @@ impl<'a> Knowledge<'a> {
             }
             Def::Constant(constant) => Range::of_constant(constant),
             Def::Slot(_) => non_null(true),
-            Def::Param(block, index) => non_null(block == func.entry() && is_non_null(func, &func.signature.params[index])),
+            Def::Param(block, index) => {
+                non_null(block == func.entry() && is_non_null(func, &func.signature.params[index]))
+            }
             Def::Inst(inst) => depth.checked_sub(1).map(|depth| self.derive(func, &func[inst], width, depth)),
             Def::Outcome => None,
         });
@@ -111,7 +113,9 @@ impl<'a> Knowledge<'a> {
     fn derive(&self, func: &Function, data: &InstData, width: u32, depth: u32) -> Range {
         match &data.detail {
             Detail::Call(call) if is_non_null(func, &call.signature.result) => Range::nonzero(width),
-            _ => Range::of_result(func, data, width, |operand| self.estimate(func, operand, func.ty(operand).bits() as u32, depth)),
+            _ => Range::of_result(func, data, width, |operand| {
+                self.estimate(func, operand, func.ty(operand).bits() as u32, depth)
+            }),
         }
     }
 

@@ -24,7 +24,8 @@ struct Claim {
 
 impl Claim {
     fn cond(self) -> IntCond {
-        [[IntCond::Ule, IntCond::Ult], [IntCond::Sle, IntCond::Slt]][usize::from(self.is_signed)][usize::from(self.is_strict)]
+        [[IntCond::Ule, IntCond::Ult], [IntCond::Sle, IntCond::Slt]][usize::from(self.is_signed)]
+            [usize::from(self.is_strict)]
     }
 
     fn no_wrap(self) -> Flags {
@@ -63,7 +64,9 @@ impl Knowledge<'_> {
             return truth;
         }
         let Some(chain) = chain.checked_sub(1) else { return false };
-        let through = |(low, is_less): (Value, bool)| self.holds(func, Claim { low, is_strict: is_strict && !is_less, ..claim }, chain);
+        let through = |(low, is_less): (Value, bool)| {
+            self.holds(func, Claim { low, is_strict: is_strict && !is_less, ..claim }, chain)
+        };
         self.upper_bounds(func, claim).into_iter().any(through) || self.holds_by_high(func, claim, chain)
     }
 
@@ -71,7 +74,8 @@ impl Knowledge<'_> {
     fn upper_bounds(&self, func: &Function, claim: Claim) -> SmallVec<[(Value, bool); 8]> {
         let compared = |value: Value| {
             self.facts_about(value).filter_map(move |fact| {
-                let holds = |is_strict| self.relation(func, value, fact.right).decides(Claim { is_strict, ..claim }.cond());
+                let holds =
+                    |is_strict| self.relation(func, value, fact.right).decides(Claim { is_strict, ..claim }.cond());
                 (holds(false) == Some(true)).then(|| (fact.right, holds(true) == Some(true)))
             })
         };
@@ -81,10 +85,16 @@ impl Knowledge<'_> {
         let least = |value| self.range(func, value).map_or(i128::MIN, |range| range.bounds(claim.is_signed).0);
         let is_exact = data.flags.contains(claim.no_wrap());
         match (data.opcode, claim.is_signed, func.signed(right)) {
-            (Opcode::Add, _, Some(1)) => bounds.extend(compared(left).filter(|bound| bound.1).map(|bound| (bound.0, false))),
-            (Opcode::Add, _, Some(term @ ..=0)) if claim.is_signed && is_exact || least(left) >= -term => bounds.push((left, term < 0)),
+            (Opcode::Add, _, Some(1)) => {
+                bounds.extend(compared(left).filter(|bound| bound.1).map(|bound| (bound.0, false)))
+            }
+            (Opcode::Add, _, Some(term @ ..=0)) if claim.is_signed && is_exact || least(left) >= -term => {
+                bounds.push((left, term < 0))
+            }
             (Opcode::Sub, ..) if is_exact && least(right) >= 0 => bounds.push((left, least(right) > 0)),
-            (Opcode::And | Opcode::UMin, false, _) | (Opcode::SMin, true, _) => bounds.extend([(left, false), (right, false)]),
+            (Opcode::And | Opcode::UMin, false, _) | (Opcode::SMin, true, _) => {
+                bounds.extend([(left, false), (right, false)])
+            }
             (Opcode::LShr | Opcode::UDiv, false, _) => bounds.push((left, false)),
             (Opcode::URem, false, _) => bounds.extend([(left, false), (right, true)]),
             _ => {}

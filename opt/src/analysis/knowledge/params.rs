@@ -23,7 +23,13 @@ impl Knowledge<'_> {
         }
     }
 
-    pub(super) fn learn_params(&mut self, func: &Function, dominators: &Dominators, block: Block, entrance: Option<Edge>) {
+    pub(super) fn learn_params(
+        &mut self,
+        func: &Function,
+        dominators: &Dominators,
+        block: Block,
+        entrance: Option<Edge>,
+    ) {
         let is_later = |&edge: &Edge| !self.left.contains(func.source(edge));
         let later: SmallVec<[Edge; 2]> = func.preds(block).iter().copied().filter(is_later).collect();
         if later.len() > BACK_EDGES {
@@ -31,7 +37,8 @@ impl Knowledge<'_> {
         }
         for (index, &param) in func.params(block).iter().enumerate() {
             let Some(first) = self.incoming[param] else { continue };
-            let brought = later.iter().map(|&edge| self.range_brought(func, edge, index).unwrap_or(Range::full(first.width())));
+            let brought =
+                later.iter().map(|&edge| self.range_brought(func, edge, index).unwrap_or(Range::full(first.width())));
             self.ranges.set(param, brought.fold(first, Range::union));
             if !later.is_empty() && later.iter().all(|&edge| dominators.dominates(block, func.source(edge))) {
                 let start = entrance.map(|edge| func.edge_args(edge)[index]).filter(|&start| start != Value::OUTCOME);
@@ -47,7 +54,8 @@ impl Knowledge<'_> {
     /// The range of an argument of an edge that the walk has not come to.
     fn range_brought(&self, func: &Function, edge: Edge, index: usize) -> Option<Range> {
         let arg = func.edge_args(edge)[index];
-        let allowed = tests_on(func, edge, arg).filter_map(|test| Range::satisfying(test.cond, self.range(func, test.right)?));
+        let allowed =
+            tests_on(func, edge, arg).filter_map(|test| Range::satisfying(test.cond, self.range(func, test.right)?));
         Some(allowed.fold(self.range(func, arg)?, |range, allowed| range.intersection(allowed).unwrap_or(range)))
     }
 
@@ -56,8 +64,13 @@ impl Knowledge<'_> {
         let directions = [(IntCond::Sge, Flags::NSW, 1), (IntCond::Uge, Flags::NUW, 1), (IntCond::Sle, Flags::NSW, -1)];
         for (cond, no_wrap, sign) in directions {
             if only_steps(func, param, args, |step, flags| flags.contains(no_wrap) && step.signum() == sign) {
-                let ((low, high), (least, greatest)) = (first.bounds(cond.is_signed()), limits(first.width(), cond.is_signed()));
-                self.restrict(func, param, Range::between(first.width(), if sign > 0 { (low, greatest) } else { (least, high) }));
+                let ((low, high), (least, greatest)) =
+                    (first.bounds(cond.is_signed()), limits(first.width(), cond.is_signed()));
+                self.restrict(
+                    func,
+                    param,
+                    Range::between(first.width(), if sign > 0 { (low, greatest) } else { (least, high) }),
+                );
                 if let Some(start) = start.filter(|&start| func.as_constant(start).is_none()) {
                     self.relate(func, Comparison { cond, left: param, right: start });
                 }
@@ -93,7 +106,8 @@ fn tests_on(func: &Function, edge: Edge, value: Value) -> impl Iterator<Item = C
         [before] if func.succs(func.source(edge)).len() == 1 => before,
         _ => edge,
     };
-    let parts = func.edge_condition(deciding).into_iter().flat_map(|(condition, truth)| consequences(func, condition, truth));
+    let parts =
+        func.edge_condition(deciding).into_iter().flat_map(|(condition, truth)| consequences(func, condition, truth));
     parts.filter_map(move |(part, truth)| func.comparison(part)?.being(truth).about(value))
 }
 
@@ -110,7 +124,9 @@ fn only_steps(func: &Function, param: Value, args: &[Value], is_allowed: impl Fn
                 _ => return false,
             },
             // A parameter from before the loop is refused in the end: something besides `param` must have started it.
-            Def::Param(block, index) if Some(block) != func.def_block(param) && (1..STEPS).contains(&func.preds(block).len()) => {
+            Def::Param(block, index)
+                if Some(block) != func.def_block(param) && (1..STEPS).contains(&func.preds(block).len()) =>
+            {
                 values.extend(func.preds(block).iter().map(|&edge| func.edge_args(edge)[index]));
             }
             _ => return false,

@@ -29,7 +29,11 @@ impl Test {
         }
         let compare = func.comparison(func.edge_condition(*succs.first()?)?.0)?;
         let equal = [IntCond::Eq, IntCond::Ne].iter().position(|&cond| cond == compare.cond)?;
-        Some(Test { operand: compare.left, cases: [(func.unsigned(compare.right)?, succs[equal])].into(), otherwise: succs[1 - equal] })
+        Some(Test {
+            operand: compare.left,
+            cases: [(func.unsigned(compare.right)?, succs[equal])].into(),
+            otherwise: succs[1 - equal],
+        })
     }
 }
 
@@ -38,10 +42,13 @@ impl Test {
 fn bare_test(func: &Editor, edge: Edge, most: usize) -> Option<SmallVec<[Inst; 2]>> {
     let block = func.target(edge);
     (func.preds(block).len() == 1 && func.params(block).is_empty()).then_some(())?;
-    let insts: SmallVec<[Inst; 2]> = func.insts(block).take_while(|&inst| !func[inst].opcode.is_terminator()).take(most + 1).collect();
+    let insts: SmallVec<[Inst; 2]> =
+        func.insts(block).take_while(|&inst| !func[inst].opcode.is_terminator()).take(most + 1).collect();
     let serves_next = |&inst: &Inst| {
         let is_used_next = func.next_inst(inst).is_some_and(|next| func[next].args.contains(&func.result(inst)));
-        matches!(func[inst].opcode, Opcode::Add | Opcode::ICmp) && is_used_next && func.use_count(func.result(inst)) == 1
+        matches!(func[inst].opcode, Opcode::Add | Opcode::ICmp)
+            && is_used_next
+            && func.use_count(func.result(inst)) == 1
     };
     (insts.len() <= most && insts.iter().all(serves_next)).then_some(insts)
 }
@@ -93,7 +100,8 @@ fn join_through(func: &mut Editor, inner: Edge, shared: Edge) -> Option<usize> {
     let targets = [(onward, weight), (shared, (1.0 - weight).max(0.0))];
     let [inside, outside] = targets.map(|(edge, weight)| func.edge_target(edge).with_weight(weight));
     let mut at = func.before(branch);
-    let [first, then] = tests.map(|(condition, truth)| if truth { condition } else { at.op_int(Opcode::Xor, condition, -1) });
+    let [first, then] =
+        tests.map(|(condition, truth)| if truth { condition } else { at.op_int(Opcode::Xor, condition, -1) });
     let never = at.int(Type::BOOL, 0);
     let both = at.select(first, then, never);
     at.branch(both, inside, outside);

@@ -12,9 +12,15 @@ const SPARSE_SPAN: i128 = 64;
 enum Formula {
     Same(Value),
     /// `first + step * index`
-    Line { first: i128, step: i128 },
+    Line {
+        first: i128,
+        step: i128,
+    },
     /// The field of `width` bits at `index` in `table`.
-    Packed { table: u64, width: u32 },
+    Packed {
+        table: u64,
+        width: u32,
+    },
 }
 
 pub(super) fn compute_result(func: &mut Editor, block: Block) -> Option<()> {
@@ -31,7 +37,8 @@ pub(super) fn compute_result(func: &mut Editor, block: Block) -> Option<()> {
     let mut rows = vec![Some(default).filter(|_| !is_total); length as usize];
     cases.iter().for_each(|&edge| rows[(number(edge) - least) as usize] = Some(edge));
     rows.iter().flatten().all(|&edge| func.target(edge) == join).then_some(())?;
-    let formulas: Vec<Formula> = (0..func.params(join).len()).map(|index| formula(func, &rows, index)).collect::<Option<_>>()?;
+    let formulas: Vec<Formula> =
+        (0..func.params(join).len()).map(|index| formula(func, &rows, index)).collect::<Option<_>>()?;
 
     let outside = func.edge_target(default);
     let inside = func.add_block_after(block);
@@ -45,7 +52,8 @@ pub(super) fn compute_result(func: &mut Editor, block: Block) -> Option<()> {
         at.branch(is_inside, Target::new(inside, &[]).with_weight((1.0 - outside.weight).max(0.0)), outside);
     }
     let (params, mut at) = (func.params(join).to_vec(), func.at_end(inside));
-    let args: Vec<Value> = formulas.iter().zip(params).map(|(formula, param)| formula.build(&mut at, index, param)).collect();
+    let args: Vec<Value> =
+        formulas.iter().zip(params).map(|(formula, param)| formula.build(&mut at, index, param)).collect();
     at.jump(Target::new(join, &args));
     Some(())
 }
@@ -58,7 +66,8 @@ fn formula(func: &Function, rows: &[Option<Edge>], position: usize) -> Option<Fo
         return Some(Formula::Same(first));
     }
     let mask = low_mask(func.ty(first).int_bits().filter(|&width| width <= 64)?);
-    let entries: Vec<(u64, u64)> = args().map(|(index, arg)| Some((index, func.unsigned(arg)? as u64))).collect::<Option<_>>()?;
+    let entries: Vec<(u64, u64)> =
+        args().map(|(index, arg)| Some((index, func.unsigned(arg)? as u64))).collect::<Option<_>>()?;
     let (first, step) = (entries[0].1, entries[1].1.wrapping_sub(entries[0].1));
     if entries.iter().all(|&(index, value)| first.wrapping_add(step.wrapping_mul(index)) & mask == value) {
         return Some(Formula::Line { first: first.into(), step: step.into() });

@@ -42,7 +42,8 @@ pub(crate) fn peel_cases(func: &mut Editor, mut block: Block, cx: &mut Context) 
 fn dominant_case(func: &Function, block: Block, share: f64) -> Option<Edge> {
     let count = func.count(block);
     let was_seen = count.quality > Quality::Guessed && count.value >= 1.0;
-    let cases = func.succs(block).get(1..).filter(|cases| was_seen && cases.len() > 1 && is_plain_switch(func, block))?;
+    let cases =
+        func.succs(block).get(1..).filter(|cases| was_seen && cases.len() > 1 && is_plain_switch(func, block))?;
     cases.iter().copied().find(|&edge| func.probability(edge) > share)
 }
 
@@ -54,7 +55,8 @@ fn peel(func: &mut Editor, edge: Edge) -> Block {
     let rest = func.split_block(switch);
     func.retain_edges(rest, |other| other != edge);
     func.set_count(rest, func.count(head) * (1.0 - hot.weight).max(0.0));
-    let (case, otherwise) = (Constant::Bits(func.ty(operand), hot.case), Target::new(rest, &[]).with_weight((1.0 - hot.weight).max(0.0)));
+    let (case, otherwise) =
+        (Constant::Bits(func.ty(operand), hot.case), Target::new(rest, &[]).with_weight((1.0 - hot.weight).max(0.0)));
     let mut at = func.at_end(head);
     let case = at.constant(case);
     let is_case = at.icmp(IntCond::Eq, operand, case);
