@@ -1,10 +1,12 @@
 //! What one instruction holds.
 
-use std::sync::Arc;
+use std::sync::{Arc, LazyLock};
 
 use smallvec::SmallVec;
 
-use crate::{Access, Align, AtomicOp, CallInfo, Callee, Constant, Name, Opcode, Ordering, Scope, Type, Value};
+use crate::{
+    Access, Align, AtomicOp, CallInfo, Callee, Constant, Name, Opcode, Ordering, Scope, Signature, Type, Value,
+};
 
 /// An instruction, apart from its place in a function.
 #[derive(Clone, Debug, PartialEq)]
@@ -103,6 +105,29 @@ pub enum Detail {
     Scope(Scope),
     /// A call.
     Call(Arc<CallInfo>),
+}
+
+impl Detail {
+    /// The kind of detail that `opcode` takes, with nothing particular in it.
+    pub(crate) fn plain(opcode: Opcode) -> Detail {
+        use Opcode::*;
+        static CALL: LazyLock<Detail> =
+            LazyLock::new(|| Detail::Call(CallInfo::new(Signature::new(&[], Type::Void).into()).into()));
+        match opcode {
+            ICmp => Detail::IntCond(IntCond::Eq),
+            FCmp => Detail::FloatCond(FloatCond::EQ),
+            Offset => Detail::Scale(1),
+            Extract | Insert => Detail::Member(0),
+            Shuffle => Detail::Mask([].into()),
+            Load | Store | Fence | MemSet | Alloca => Detail::Access(Access::default()),
+            AtomicRmw => Detail::Rmw(Access::default(), AtomicOp::Xchg),
+            CmpXchg => Detail::Exchange(Access::default(), Ordering::Monotonic),
+            MemCopy | MemMove => Detail::Transfer(Access::default(), Align::BYTE),
+            DeclareScope => Detail::Scope(Scope { domain: 0, id: 0 }),
+            Call | Invoke | CallBr => CALL.clone(),
+            _ => Detail::None,
+        }
+    }
 }
 
 bitflags::bitflags! {

@@ -35,7 +35,8 @@ fn what_is_left_out_has_defaults() {
 #[test]
 fn the_manual_s_examples_are_valid() {
     let examples = include_str!("../../docs/ir.md").split("```sir\n").skip(1);
-    assert!(examples.map(|rest| reprint(rest.split("```").next().unwrap())).count() >= 3);
+    let printed: Vec<String> = examples.map(|rest| reprint(rest.split("```").next().unwrap())).collect();
+    assert!(printed.len() >= 3);
 }
 
 #[test]

@@ -29,30 +29,6 @@ fn has_right_detail(data: &InstData) -> bool {
     std::mem::discriminant(&data.detail) == std::mem::discriminant(&Detail::plain(data.opcode))
 }
 
-impl Detail {
-    /// The kind of detail that `opcode` takes, with nothing particular in it.
-    pub(crate) fn plain(opcode: Opcode) -> Detail {
-        use Opcode::*;
-        static CALL: std::sync::LazyLock<Detail> = std::sync::LazyLock::new(|| {
-            Detail::Call(CallInfo::new(crate::Signature::new(&[], Type::Void).into()).into())
-        });
-        match opcode {
-            ICmp => Detail::IntCond(crate::IntCond::Eq),
-            FCmp => Detail::FloatCond(crate::FloatCond::EQ),
-            Offset => Detail::Scale(1),
-            Extract | Insert => Detail::Member(0),
-            Shuffle => Detail::Mask([].into()),
-            Load | Store | Fence | MemSet | Alloca => Detail::Access(Access::default()),
-            AtomicRmw => Detail::Rmw(Access::default(), AtomicOp::Xchg),
-            CmpXchg => Detail::Exchange(Access::default(), Ordering::Monotonic),
-            MemCopy | MemMove => Detail::Transfer(Access::default(), crate::Align::BYTE),
-            DeclareScope => Detail::Scope(crate::Scope { domain: 0, id: 0 }),
-            Call | Invoke | CallBr => CALL.clone(),
-            _ => Detail::None,
-        }
-    }
-}
-
 /// An instruction with the types of its operands.
 struct Operation<'a> {
     func: &'a Function,

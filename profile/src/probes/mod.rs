@@ -104,7 +104,8 @@ impl Probes {
             }
         }
         let mut order = Vec::with_capacity(self.derived.len());
-        for mut node in 0..self.nodes {
+        for leaf in 0..self.nodes {
+            let mut node = leaf;
             while node != OUTSIDE && remaining[node].0 == 1 {
                 let (_, index) = std::mem::take(&mut remaining[node]);
                 order.push((node, index));
