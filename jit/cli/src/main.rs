@@ -1,3 +1,90 @@
 //! The `samovar` command.
 
-fn main() {}
+// Rust's own start-up would ignore SIGPIPE and catch SIGSEGV, and both belong to the program.
+#![no_main]
+
+mod commands;
+mod host;
+mod inputs;
+mod observer;
+
+use std::ffi::{OsString, c_int};
+use std::io::Write;
+use std::path::Path;
+
+use clap::{Parser, Subcommand};
+use commands::{bisect, cache, eval, lli, opt, profile, run};
+use samovar_jit::FAILURE_STATUS;
+
+const EXAMPLES: &str = "\
+Examples:
+  samovar run hello.c
+  samovar run lua.bc --log -- script.lua
+  samovar run main.bc util.bc -l z
+  samovar opt main.bc -o main.sir";
+
+/// An adaptive optimising runtime for LLVM bitcode. It is not a sandbox.
+#[derive(Parser)]
+#[command(name = "samovar", version, after_help = EXAMPLES)]
+struct Cli {
+    #[command(subcommand)]
+    command: Command,
+}
+
+#[derive(Subcommand)]
+enum Command {
+    /// Run a program, and optimise it while it runs
+    Run(run::Args),
+    /// Optimise a program ahead of time
+    Opt(opt::Args),
+    /// Run a program in the reference interpreter, which reports undefined behaviour
+    Eval(eval::Args),
+    /// Find the function and pass that make a program go wrong
+    Bisect(bisect::Args),
+    /// Show or merge profile files
+    #[command(subcommand)]
+    Profile(profile::Action),
+    /// Inspect or empty the code cache
+    Cache(cache::Args),
+    /// Run a program with lli's command line
+    #[command(disable_help_flag = true)]
+    Lli,
+}
+
+#[unsafe(no_mangle)]
+extern "C" fn main() -> c_int {
+    host::install();
+    samovar_jit::guard_reader(fail);
+    let status = dispatch(std::env::args_os().collect()).unwrap_or_else(|error| fail(&format!("{error:#}")));
+    let _ = std::io::stdout().flush();
+    status
+}
+
+fn dispatch(args: Vec<OsString>) -> anyhow::Result<i32> {
+    // lli's syntax is not clap's, so its words are passed on untouched.
+    match &args[..] {
+        [name, rest @ ..] if Path::new(name).file_name().is_some_and(|name| name == "lli") => return lli::run(rest),
+        [_, command, rest @ ..] if command == "lli" => return lli::run(rest),
+        _ => {}
+    }
+    match Cli::parse_from(args).command {
+        Command::Run(args) => run::run(args),
+        Command::Opt(args) => opt::run(args),
+        Command::Eval(args) => eval::run(args),
+        Command::Bisect(args) => bisect::run(args),
+        Command::Profile(action) => profile::run(action),
+        Command::Cache(args) => cache::run(args),
+        Command::Lli => lli::run(&[]),
+    }
+}
+
+/// Writes a line to standard error in one piece. The program may have closed it, which is no reason to stop.
+fn say(message: impl std::fmt::Display) {
+    let _ = std::io::stderr().write_all(format!("samovar: {message}\n").as_bytes());
+}
+
+fn fail(message: &str) -> ! {
+    say(message);
+    // SAFETY: nothing is left to do, and the reader may have crashed in a state that exit handlers cannot cope with.
+    unsafe { libc::_exit(FAILURE_STATUS) }
+}

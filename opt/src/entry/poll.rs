@@ -31,7 +31,8 @@ impl LoopEntries {
             let (own, inherited) = (func.add_block(), entry.parent.map_or(&[][..], |i| &self.entries[i].live_in));
             let (_, continuation) = divert_if_set(func, entry.header, own, |at| read_word(at, word(index)));
             func.at_end(own).store(buffer, continuation, Align::new(WORD));
-            self.store(func, own, buffer, &func.params(entry.header).to_vec());
+            let params = func.params(entry.header).to_vec();
+            self.store(func, own, buffer, &params);
 
             // Loops inside this one join in after its parameters are stored.
             let mut common = own;

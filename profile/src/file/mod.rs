@@ -72,6 +72,19 @@ impl ProfileFile {
         record.and_then(|record| record.annotate(func, module)).ok_or(Mismatch::Changed)
     }
 
+    /// Annotates every function of `module` that has a profile here, and gives those that have changed since.
+    pub fn annotate_module(&self, module: &mut Module) -> Vec<Symbol> {
+        let mut changed = Vec::new();
+        for symbol in module.symbols() {
+            match module.function(symbol).map(|func| self.annotate(module, (symbol, func))) {
+                Some(Ok(func)) => module.define(symbol, samovar_ir::Definition::Function(func)),
+                Some(Err(Mismatch::Changed)) => changed.push(symbol),
+                Some(Err(Mismatch::Absent)) | None => {}
+            }
+        }
+        changed
+    }
+
     /// The names of the functions that have a profile, in order.
     pub fn function_names(&self) -> impl Iterator<Item = &str> {
         self.functions.keys().map(String::as_str)

@@ -1,0 +1,46 @@
+//! `samovar cache`.
+
+use std::path::PathBuf;
+
+use anyhow::Context;
+use samovar_jit::Cache;
+
+#[derive(clap::Args, Default)]
+pub struct CacheArgs {
+    /// Keep cached code in DIR, and not in ~/.cache/samovar
+    #[arg(long, value_name = "DIR", global = true)]
+    cache_dir: Option<PathBuf>,
+}
+
+impl CacheArgs {
+    pub fn cache(&self) -> Option<Cache> {
+        self.cache_dir.as_ref().map(Cache::at).or_else(Cache::of_user)
+    }
+}
+
+#[derive(clap::Args)]
+pub struct Args {
+    #[command(subcommand)]
+    action: Action,
+    #[command(flatten)]
+    cache: CacheArgs,
+}
+
+#[derive(clap::Subcommand)]
+enum Action {
+    /// Say where the cache is and how much it holds
+    Info,
+    /// Remove all cached code
+    Clear,
+}
+
+pub fn run(args: Args) -> anyhow::Result<i32> {
+    let cache = args.cache.cache().context("there is no home folder to keep a cache in; name one with --cache-dir")?;
+    if matches!(args.action, Action::Clear) {
+        cache.clear()?;
+    }
+    let usage = cache.usage()?;
+    let [size, limit] = [usage.bytes, cache.limit].map(|bytes| bytes as f64 / f64::from(1 << 20));
+    println!("{}: {} files, {size:.1} MiB of at most {limit:.0} MiB", cache.folder.display(), usage.files);
+    Ok(0)
+}

@@ -1,0 +1,9 @@
+//! One module for each command. Each gives the status to exit with.
+
+pub mod bisect;
+pub mod cache;
+pub mod eval;
+pub mod lli;
+pub mod opt;
+pub mod profile;
+pub mod run;

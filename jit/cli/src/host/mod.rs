@@ -1,0 +1,38 @@
+//! The process-wide tricks that only an executable can play, so that the program sees a native process.
+
+mod exit;
+mod heap;
+mod tls_arena;
+mod unwind;
+
+use samovar_jit::Host;
+
+struct ThisExecutable;
+
+impl Host for ThisExecutable {
+    fn use_private_heap(&self, private: bool) -> bool {
+        heap::use_private(private)
+    }
+
+    fn interposed(&self) -> &'static [&'static str] {
+        &heap::NAMES
+    }
+
+    fn routed(&self, name: &str) -> Option<usize> {
+        heap::routed(name)
+    }
+
+    fn route(&self, name: &str, address: usize) {
+        heap::route(name, address);
+    }
+
+    fn place_thread_local(&self, contents: &[u8], size: usize, align: usize) -> Option<i64> {
+        tls_arena::place(contents, size, align)
+    }
+}
+
+/// Offers these services to the engine, and moves this thread to the private heap until it runs the program.
+pub fn install() {
+    samovar_jit::set_host(&ThisExecutable);
+    heap::use_private(true);
+}

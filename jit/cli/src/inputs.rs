@@ -1,0 +1,48 @@
+//! The inputs that every command takes.
+
+use std::io::Read;
+use std::path::{Path, PathBuf};
+
+use samovar_ir::Module;
+use samovar_jit::{Error, Link, Result};
+
+#[derive(clap::Args, Default)]
+pub struct Inputs {
+    /// .bc, .ll, .sir, .a, .o, .so, .c, .cpp or .rs files, or - for standard input
+    #[arg(required = true, value_name = "INPUT")]
+    pub files: Vec<PathBuf>,
+    /// Link with libNAME.so or libNAME.a
+    #[arg(short = 'l', value_name = "NAME")]
+    pub libraries: Vec<String>,
+    /// Look for libraries in DIR first
+    #[arg(short = 'L', value_name = "DIR")]
+    pub folders: Vec<PathBuf>,
+}
+
+impl Inputs {
+    pub fn add_to(&self, link: &mut Link) -> Result<()> {
+        self.folders.iter().for_each(|folder| link.add_search_folder(folder));
+        for file in &self.files {
+            if file == Path::new("-") {
+                let mut bytes = Vec::new();
+                std::io::stdin().read_to_end(&mut bytes).map_err(Error::file("standard input"))?;
+                link.add_bytes("standard input", bytes)?;
+            } else {
+                link.add_file(file)?;
+            }
+        }
+        self.libraries.iter().try_for_each(|library| link.add_library(library))
+    }
+
+    /// All of the inputs as one module.
+    pub fn to_module(&self) -> Result<Module> {
+        let mut link = Link::default();
+        self.add_to(&mut link)?;
+        link.to_module()
+    }
+
+    /// What the program is told that it is called.
+    pub fn program_name(&self) -> std::ffi::OsString {
+        self.files[0].clone().into()
+    }
+}

@@ -1,0 +1,138 @@
+//! The cache's folder: private to its user, bounded in size, and safe under concurrent runs and sudden death.
+//!
+//! A file is written whole under a temporary name and then renamed, and starts with a checksum of its name and
+//! contents. Whatever goes wrong in reading or writing one, the program just runs without it.
+
+use std::fs::{self, DirBuilder, DirEntry, File, Metadata};
+use std::io::{self, Read, Write};
+use std::os::unix::fs::{DirBuilderExt, MetadataExt, OpenOptionsExt};
+use std::path::{Path, PathBuf};
+
+use serde::Serialize;
+use serde::de::DeserializeOwned;
+
+use crate::{Error, Result};
+
+/// How the name of every file of the cache ends, temporary ones included. No other file is ever removed.
+const SUFFIX: &str = ".samovar-cache";
+
+/// A folder in which code and counts are kept from one run of a program to the next.
+#[derive(Clone, Debug)]
+pub struct Cache {
+    /// The folder, which is made when it is first written to.
+    pub folder: PathBuf,
+    /// The size in bytes beyond which the files that were written longest ago are removed.
+    pub limit: u64,
+}
+
+/// What a [`Cache`] holds.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+pub struct CacheUsage {
+    /// The number of files.
+    pub files: usize,
+    /// Their total size.
+    pub bytes: u64,
+}
+
+impl Cache {
+    /// A cache of up to 512 MiB in `folder`.
+    pub fn at(folder: impl AsRef<Path>) -> Cache {
+        // The program may change its working folder before the cache is written.
+        Cache { folder: std::path::absolute(&folder).unwrap_or_else(|_| folder.as_ref().into()), limit: 512 << 20 }
+    }
+
+    /// The cache in `$XDG_CACHE_HOME/samovar` or `~/.cache/samovar`, if the user has either.
+    pub fn of_user() -> Option<Cache> {
+        let chosen = std::env::var_os("XDG_CACHE_HOME").map(PathBuf::from).filter(|path| path.is_absolute());
+        chosen.or_else(|| Some(std::env::home_dir()?.join(".cache"))).map(|base| Cache::at(base.join("samovar")))
+    }
+
+    /// How much the cache holds.
+    pub fn usage(&self) -> Result<CacheUsage> {
+        let files = self.files().map_err(Error::file(&self.folder))?;
+        Ok(CacheUsage { files: files.len(), bytes: files.iter().map(|(_, metadata)| metadata.len()).sum() })
+    }
+
+    /// Removes the cache's files, and nothing else in its folder.
+    pub fn clear(&self) -> Result<()> {
+        let files = self.files().map_err(Error::file(&self.folder))?;
+        files.into_iter().try_for_each(|(path, _)| remove(&path).map_err(Error::file(path)))
+    }
+
+    fn files(&self) -> io::Result<Vec<(PathBuf, Metadata)>> {
+        let entries = match fs::read_dir(&self.folder) {
+            Err(error) if error.kind() == io::ErrorKind::NotFound => return Ok(Vec::new()),
+            entries => entries?.flatten(),
+        };
+        let is_ours = |entry: &DirEntry| entry.file_name().as_encoded_bytes().ends_with(SUFFIX.as_bytes());
+        let files = entries.filter(is_ours).filter_map(|entry| Some((entry.path(), entry.metadata().ok()?)));
+        Ok(files.filter(|(_, metadata)| metadata.is_file()).collect())
+    }
+
+    /// The file `name`, if it is whole and nobody else could have written it.
+    pub(super) fn read<T: DeserializeOwned>(&self, name: &str) -> Option<T> {
+        let mut options = File::options();
+        let mut file =
+            options.read(true).custom_flags(libc::O_NOFOLLOW | libc::O_NONBLOCK).open(self.path(name)).ok()?;
+        let metadata = file.metadata().ok()?;
+        // SAFETY: this call has no preconditions.
+        let is_private = metadata.uid() == unsafe { libc::geteuid() } && metadata.mode() & 0o022 == 0;
+        let mut bytes = Vec::new();
+        (metadata.is_file() && is_private && metadata.len() <= self.limit)
+            .then(|| file.read_to_end(&mut bytes))?
+            .ok()?;
+        let (sum, contents) = bytes.split_first_chunk()?;
+        (checksum(name, contents) == *sum).then(|| postcard::from_bytes(contents).ok())?
+    }
+
+    pub(super) fn write(&self, name: &str, contents: &impl Serialize) -> io::Result<()> {
+        let contents = postcard::to_stdvec(contents).map_err(io::Error::other)?;
+        let sum = checksum(name, &contents);
+        if (sum.len() + contents.len()) as u64 > (self.limit / 2).min(largest_file()) {
+            return Err(io::ErrorKind::FileTooLarge.into());
+        }
+        DirBuilder::new().recursive(true).mode(0o700).create(&self.folder)?;
+        let mut file = tempfile::Builder::new().suffix(SUFFIX).tempfile_in(&self.folder)?;
+        file.write_all(&sum).and_then(|()| file.write_all(&contents))?;
+        // ext4 writes a file out at once if it is renamed over another, and the checksum makes that needless.
+        remove(&self.path(name))?;
+        file.persist(self.path(name)).map(drop).map_err(|failure| failure.error)
+    }
+
+    /// Removes the oldest files until the rest fit the limit.
+    pub(super) fn trim(&self) -> io::Result<()> {
+        let mut files = self.files()?;
+        files.sort_by_key(|(_, metadata)| std::cmp::Reverse(metadata.modified().ok()));
+        let mut total = 0;
+        files.into_iter().try_for_each(|(path, metadata)| {
+            total += metadata.len();
+            if total > self.limit { remove(&path) } else { Ok(()) }
+        })
+    }
+
+    /// Marks the file `name` as just used.
+    pub(super) fn touch(&self, name: &str) -> io::Result<()> {
+        File::open(self.path(name))?.set_modified(std::time::SystemTime::now())
+    }
+
+    fn path(&self, name: &str) -> PathBuf {
+        self.folder.join(format!("{name}{SUFFIX}"))
+    }
+}
+
+fn checksum(name: &str, contents: &[u8]) -> [u8; 32] {
+    blake3::Hasher::new().update(name.as_bytes()).update(contents).finalize().into()
+}
+
+/// Another run may have removed the file first.
+fn remove(path: &Path) -> io::Result<()> {
+    fs::remove_file(path).or_else(|error| if error.kind() == io::ErrorKind::NotFound { Ok(()) } else { Err(error) })
+}
+
+/// Writing past this limit would send the program a fatal signal.
+fn largest_file() -> u64 {
+    let mut limit = libc::rlimit { rlim_cur: 0, rlim_max: 0 };
+    // SAFETY: the call writes to a local.
+    unsafe { libc::getrlimit(libc::RLIMIT_FSIZE, &mut limit) };
+    limit.rlim_cur
+}

@@ -1,0 +1,105 @@
+//! What can go wrong, and how names are shown to people.
+
+use std::io;
+use std::path::PathBuf;
+
+/// The exit status for Samovar's own failures, which a program is unlikely to use.
+pub const FAILURE_STATUS: i32 = 125;
+
+/// Why a program could not be linked, compiled or started.
+#[derive(Debug, thiserror::Error)]
+#[non_exhaustive]
+pub enum Error {
+    /// A file could not be read or written.
+    #[error("{}: {source}", path.display())]
+    File {
+        /// The file.
+        path: PathBuf,
+        /// What the system said.
+        source: io::Error,
+    },
+    /// An input is not what it should be.
+    #[error("{name}: {cause}")]
+    Input {
+        /// The input's name.
+        name: String,
+        /// What is wrong with it.
+        cause: String,
+    },
+    /// LLVM refused an input or a function.
+    #[error(transparent)]
+    Llvm(#[from] samovar_llvm::Error),
+    /// Two inputs define one symbol.
+    #[error("duplicate symbol `{}`: defined in both {first} and {second}", demangle(name))]
+    Duplicate {
+        /// The symbol.
+        name: String,
+        /// The input that defined it first.
+        first: String,
+        /// The input that defined it again.
+        second: String,
+    },
+    /// Something that nothing defines was called or needed.
+    #[error(
+        "undefined symbol `{}`{}; add the input that defines it, or its library with -l",
+        demangle(name),
+        user.as_ref().map(|user| format!(", needed by `{}`", demangle(user))).unwrap_or_default()
+    )]
+    Undefined {
+        /// The symbol.
+        name: String,
+        /// The function or variable that needed it.
+        user: Option<String>,
+    },
+    /// The function to start with is not defined.
+    #[error("{inputs}: there is no `{name}` function to run")]
+    NoEntry {
+        /// The function.
+        name: String,
+        /// The inputs' names.
+        inputs: String,
+    },
+    /// No search folder has the library.
+    #[error("cannot find the library -l{0}; name its folder with -L")]
+    NoLibrary(String),
+    /// The optimiser failed.
+    #[error(transparent)]
+    Optimizer(#[from] samovar_opt::Error),
+    /// The optimiser or the code generator panicked.
+    #[error("internal error: {0}")]
+    Internal(String),
+    /// The system refused memory or a thread, or the engine's own space is full.
+    #[error("cannot get {what}: {source}")]
+    Resource {
+        /// What was asked for.
+        what: &'static str,
+        /// What the system said.
+        source: io::Error,
+    },
+}
+
+/// A result whose error is the engine's.
+pub type Result<T, E = Error> = std::result::Result<T, E>;
+
+impl Error {
+    pub(crate) fn input(name: &str, cause: impl ToString) -> Error {
+        Error::Input { name: name.into(), cause: cause.to_string() }
+    }
+
+    /// Names `path` in an I/O error.
+    pub fn file(path: impl Into<PathBuf>) -> impl FnOnce(io::Error) -> Error {
+        |source| Error::File { path: path.into(), source }
+    }
+
+    pub(crate) fn last_os_error(what: &'static str) -> Error {
+        Error::Resource { what, source: io::Error::last_os_error() }
+    }
+}
+
+/// A C++ or Rust symbol as its source spells it; any other name as it is.
+pub fn demangle(name: &str) -> String {
+    let rust = || rustc_demangle::try_demangle(name).ok().map(|name| format!("{name:#}"));
+    let cpp = || cpp_demangle::Symbol::new(name.as_bytes()).ok()?.demangle().ok();
+    let mangled = name.starts_with("_Z") || name.starts_with("_R");
+    mangled.then(|| rust().or_else(cpp)).flatten().unwrap_or_else(|| name.into())
+}

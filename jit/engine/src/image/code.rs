@@ -1,0 +1,105 @@
+//! Linking the object of one compiled function.
+
+use std::ffi::CStr;
+
+use object::elf::{R_X86_64_DTPOFF64, R_X86_64_PC32, R_X86_64_PLT32, R_X86_64_TPOFF32};
+use rustc_hash::FxHashMap;
+use samovar_ir::Symbol;
+
+use super::{Image, needed_by};
+use crate::elf::Relocatable;
+use crate::link::Link;
+use crate::{Error, Result};
+
+/// The name by which baseline code knows its own table of counters.
+pub(crate) const COUNTERS: &str = "samovar.counters";
+
+/// A compiled version of a function.
+pub(crate) struct Code<'a> {
+    pub symbol: Symbol,
+    /// The name under which the object defines it.
+    pub name: &'a str,
+    pub object: Vec<u8>,
+    /// What [`COUNTERS`] stands for.
+    pub counters: usize,
+}
+
+impl Image {
+    /// Links `code`, and gives its address and size. Nothing calls it yet.
+    pub fn link_code(&mut self, link: &Link, code: Code) -> Result<(usize, usize)> {
+        self.or_forget_new_variables(|image| image.try_link_code(link, code))
+    }
+
+    fn try_link_code(&mut self, link: &Link, code: Code) -> Result<(usize, usize)> {
+        let owner = &link.symbols()[code.symbol].name;
+        let mut object = Relocatable::parse(owner, code.object)?;
+        object.check_loadable()?;
+        if object.references().any(|it| (R_X86_64_DTPOFF64..=R_X86_64_TPOFF32).contains(&it.kind)) {
+            return Err(Error::input(
+                owner,
+                "its inline assembly names a thread-local variable, which is not supported",
+            ));
+        }
+        let (mut callees, mut extent) = (FxHashMap::default(), None);
+        let globals: Vec<_> =
+            object.globals().map(|(index, name, defined)| (index, name.into_owned(), defined)).collect();
+        for (index, name, is_defined) in globals {
+            if is_defined {
+                extent = extent.or((name == code.name).then(|| object.extent(index)));
+                object.localize(index);
+                continue;
+            }
+            let address = match link.symbols().lookup(&name) {
+                _ if name == COUNTERS => Ok(code.counters),
+                Some(symbol) => self.place(link, symbol),
+                // The backend calls support routines of its own accord, and inline assembly can name anything.
+                None => self.libraries.find_support(&name).ok_or(Error::Undefined { name, user: None }),
+            };
+            let address = address.map_err(needed_by(owner))?;
+            callees.extend(self.stubs.symbol_at(address).map(|callee| (index, callee)));
+            object.bind(index, address);
+        }
+        self.write_variables(link)?;
+
+        let (section, bytes) = extent.ok_or_else(|| Error::Internal(format!("no code came out for {owner}")))?;
+        let calls =
+            object.references().filter(|it| it.kind == R_X86_64_PLT32 && it.section == section && it.addend == -4);
+        let calls: Vec<(Symbol, usize)> = calls.filter_map(|it| Some((*callees.get(&it.symbol)?, it.offset))).collect();
+        let mark = object.mark_section(section, self.objects_linked);
+        self.add_object(object)?;
+        let base = self.linked_address(owner, &mark)?;
+        for (callee, offset) in calls {
+            // SAFETY: this relocation is what a compiler gives a direct call or jump, and it was bound to the stub.
+            unsafe { self.stubs.bypass(callee, base + offset) };
+        }
+        self.code.insert(base + bytes.start, (base + bytes.end, code.symbol));
+        Ok((base + bytes.start, bytes.len()))
+    }
+
+    /// Hands ORC an object whose imports are bound, once everything that it addresses directly is within reach.
+    pub(super) fn add_object(&mut self, mut object: Relocatable) -> Result<()> {
+        let is_far = |object: &Relocatable, symbol| object.bound_address(symbol).filter(|&at| !self.slab.reaches(at));
+        if let Some(far) =
+            object.references().find(|it| it.kind == R_X86_64_PC32 && is_far(&object, it.symbol).is_some())
+        {
+            let cause =
+                format!("`{}` is too far away for this code; compile it with -fPIC", object.symbol_name(far.symbol));
+            return Err(Error::input(object.name(), cause));
+        }
+        // RuntimeDyld would send each of these calls through a jump of its own.
+        object.rewrite_references(|object, call| match is_far(object, call.symbol) {
+            _ if call.kind != R_X86_64_PLT32 => Ok(None),
+            Some(address) => Ok(Some((R_X86_64_PC32, object.add_bound(self.stubs.within_reach(address)?)))),
+            None => Ok(Some((R_X86_64_PC32, call.symbol))),
+        })?;
+        // ORC cannot recover from a failed allocation. The margin covers its padding and tables.
+        self.slab.check_room(object.sections().fold(1 << 20, |sum: u64, (_, _, size)| sum.saturating_add(size)))?;
+        self.objects_linked += 1;
+        let name = object.name().to_string();
+        self.linker.add(&object.finish()).map_err(|cause| Error::input(&name, cause))
+    }
+
+    pub(super) fn linked_address(&mut self, owner: &str, name: &CStr) -> Result<usize> {
+        self.linker.address(name).map_err(|cause| Error::input(owner, cause))
+    }
+}

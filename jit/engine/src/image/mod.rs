@@ -1,0 +1,159 @@
+//! The program as it lies in memory: the address of each symbol, and the code behind each stub.
+//!
+//! A symbol gets its place when something that is being linked refers to it, so what never runs costs nothing.
+
+mod code;
+mod globals;
+mod native_tls;
+mod natives;
+mod slab;
+mod stubs;
+mod thread_locals;
+
+use std::collections::BTreeMap;
+use std::sync::Arc;
+
+use indexmap::IndexMap;
+use rustc_hash::FxHashMap;
+use samovar_ir::{Linkage, SecondaryMap, Symbol, SymbolFlags, SymbolKind};
+use samovar_llvm::Linker;
+
+pub(crate) use code::{COUNTERS, Code};
+pub(crate) use globals::{Table, is_near};
+use slab::Slab;
+pub(crate) use stubs::symbol_of_first_call;
+pub(crate) use thread_locals::ThreadLocal;
+
+use crate::link::{Link, Origin};
+use crate::process::{Libraries, Mapping};
+use crate::{Error, Result};
+
+/// Everything that the engine has put into the process's memory.
+pub(crate) struct Image {
+    // Declared first, so that unwind tables are withdrawn before their memory goes.
+    linker: Linker,
+    slab: Arc<Slab>,
+    pub libraries: Libraries,
+    addresses: SecondaryMap<Symbol, Option<usize>>,
+    /// The variables that have a place but not yet their contents.
+    unwritten: Vec<Symbol>,
+    large_variables: Vec<Mapping>,
+    sections: IndexMap<String, (usize, usize)>,
+    thread_locals: FxHashMap<Symbol, ThreadLocal>,
+    stubs: stubs::Stubs,
+    /// The end and symbol of each piece of compiled code, by its start.
+    code: BTreeMap<usize, (usize, Symbol)>,
+    objects_linked: usize,
+    natives_linked: usize,
+}
+
+impl Image {
+    pub fn new() -> Result<Image> {
+        let slab = Arc::new(Slab::new()?);
+        Ok(Image {
+            linker: Linker::new(slab.clone()).map_err(|cause| Error::Internal(cause.to_string()))?,
+            stubs: stubs::Stubs::new(slab.clone())?,
+            slab,
+            libraries: Libraries::default(),
+            addresses: SecondaryMap::new(),
+            unwritten: Vec::new(),
+            large_variables: Vec::new(),
+            sections: IndexMap::new(),
+            thread_locals: FxHashMap::default(),
+            code: BTreeMap::new(),
+            objects_linked: 0,
+            natives_linked: 0,
+        })
+    }
+
+    /// Sets the address that stubs hand to the first-call path.
+    pub fn set_runtime(&mut self, runtime: usize) {
+        self.stubs.set_runtime(runtime);
+    }
+
+    /// The address of `symbol`, with all that it refers to ready for use.
+    pub fn address(&mut self, link: &Link, symbol: Symbol) -> Result<usize> {
+        self.or_forget_new_variables(|image| {
+            let address = image.place(link, symbol)?;
+            image.write_variables(link).map(|()| address)
+        })
+    }
+
+    /// A variable that cannot be given its contents must not fail every later link too.
+    fn or_forget_new_variables<T>(&mut self, work: impl FnOnce(&mut Image) -> Result<T>) -> Result<T> {
+        let (known, sections) = (self.unwritten.len(), self.sections.len());
+        work(self).inspect_err(|_| {
+            self.unwritten.drain(known.min(self.unwritten.len())..).for_each(|symbol| self.addresses[symbol] = None);
+            self.sections.truncate(sections);
+        })
+    }
+
+    /// The address of `symbol`. A variable that is new has no contents until `write_variables` has run.
+    pub fn place(&mut self, link: &Link, symbol: Symbol) -> Result<usize> {
+        if let Some(address) = self.addresses[symbol] {
+            return Ok(address);
+        }
+        let declaration = &link.symbols()[symbol];
+        if link.is_import(symbol) && !declaration.flags.contains(SymbolFlags::THREAD_LOCAL) {
+            match self.find_import(link, symbol)? {
+                Some(address) => return Ok(address),
+                // Not remembered: an input that is added later may define it.
+                None if declaration.linkage == Linkage::WeakImport => return Ok(0),
+                None => {}
+            }
+        }
+        let address = match link.origin(symbol) {
+            Origin::Alias(target, offset) => self.place(link, target)?.wrapping_add_signed(offset as isize),
+            Origin::Host(address) => address,
+            _ if declaration.flags.contains(SymbolFlags::THREAD_LOCAL) => return self.place_thread_local(link, symbol),
+            Origin::Unit(..) if declaration.kind == SymbolKind::Variable => self.place_variable(link, symbol)?,
+            // A function that nothing defines is an error only when it is called.
+            Origin::Unit(..) | Origin::Import | Origin::Object(_) if declaration.kind != SymbolKind::Variable => {
+                self.stubs.create(symbol, declaration.align)?
+            }
+            _ => return Err(Error::Undefined { name: declaration.name.clone(), user: None }),
+        };
+        self.addresses[symbol] = Some(address);
+        Ok(address)
+    }
+
+    /// Looks for an import in the libraries, and among the symbols that a linker provides.
+    pub fn find_import(&mut self, link: &Link, symbol: Symbol) -> Result<Option<usize>> {
+        if let Some(address) = self.addresses[symbol].filter(|&address| self.stubs.symbol_at(address).is_none()) {
+            return Ok(Some(address));
+        }
+        let name = &link.symbols()[symbol].name;
+        let found = self.section_bound(link, name)?.or_else(|| self.libraries.find(name));
+        self.addresses[symbol] = self.addresses[symbol].or(found);
+        Ok(found)
+    }
+
+    /// The function whose compiled code holds `address`.
+    pub fn function_at(&self, address: usize) -> Option<Symbol> {
+        self.code.range(..=address).next_back().filter(|(_, (end, _))| address <= *end).map(|(_, &(_, symbol))| symbol)
+    }
+
+    /// The function whose address is `address`.
+    pub fn function_with_address(&self, address: usize) -> Option<Symbol> {
+        self.stubs.symbol_at(address)
+    }
+
+    /// Where the stub of `symbol` leads, if it has been patched.
+    pub fn target(&self, symbol: Symbol) -> Option<usize> {
+        self.stubs.target(symbol)
+    }
+
+    /// Makes the stub of `symbol`, and the calls that bypass it, lead to `target`.
+    pub fn redirect(&mut self, link: &Link, symbol: Symbol, target: usize) -> Result<()> {
+        let stub = self.place(link, symbol)?;
+        self.stubs.redirect(symbol, stub, target)
+    }
+}
+
+/// Names who needed a symbol that turned out to be undefined.
+fn needed_by(user: &str) -> impl FnOnce(Error) -> Error {
+    move |error| match error {
+        Error::Undefined { name, user: None } => Error::Undefined { name, user: Some(user.into()) },
+        other => other,
+    }
+}

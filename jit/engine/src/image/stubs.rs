@@ -1,0 +1,138 @@
+//! Stubs, and the patching of them and of the calls that bypass them.
+//!
+//! A function's address is its stub, for ever. A stub is `jmp next; next: call first_call; .long symbol`, and
+//! patching it changes only the first jump's displacement, in one atomic write.
+
+use std::arch::asm;
+use std::sync::Arc;
+
+use rustc_hash::FxHashMap;
+use samovar_ir::{Align, SecondaryMap, Symbol};
+
+use super::slab::{Area, Slab};
+use crate::Result;
+
+const JUMP: u8 = 0xe9;
+const CALL: u8 = 0xe8;
+/// `push [rip + 10]` and `jmp [rip + 12]`, padded so that the two words they read follow at 16 and 24.
+const PUSH_AND_JUMP: [u8; 16] = [0xff, 0x35, 10, 0, 0, 0, 0xff, 0x25, 12, 0, 0, 0, 0xcc, 0xcc, 0xcc, 0xcc];
+/// `jmp [rip + 2]`, padded so that the word it reads follows at 8.
+const JUMP_FAR: [u8; 8] = [0xff, 0x25, 2, 0, 0, 0, 0xcc, 0xcc];
+/// A CPU fetches instructions in aligned pieces of at least this size, so a write within one is seen whole.
+const FETCH: usize = 16;
+
+pub(super) struct Stubs {
+    slab: Arc<Slab>,
+    /// The code that pushes the runtime's address and goes on to the first-call path.
+    first_call: usize,
+    symbols: FxHashMap<usize, Symbol>,
+    targets: SecondaryMap<Symbol, Option<usize>>,
+    /// The displacements of the direct calls of each function.
+    call_sites: SecondaryMap<Symbol, Vec<usize>>,
+    far_jumps: FxHashMap<usize, usize>,
+}
+
+impl Stubs {
+    pub fn new(slab: Arc<Slab>) -> Result<Stubs> {
+        let words = [0, crate::tiers::first_call_path()].map(usize::to_le_bytes);
+        let first_call = emit(&slab, FETCH, |_| [&PUSH_AND_JUMP[..], words.as_flattened()].concat())?;
+        let (targets, call_sites) = (SecondaryMap::new(), SecondaryMap::new());
+        Ok(Stubs {
+            slab,
+            first_call,
+            symbols: FxHashMap::default(),
+            targets,
+            call_sites,
+            far_jumps: FxHashMap::default(),
+        })
+    }
+
+    pub fn set_runtime(&mut self, runtime: usize) {
+        // SAFETY: this is the aligned word that the shared code pushes, in writable memory.
+        unsafe { ((self.first_call + PUSH_AND_JUMP.len()) as *mut usize).write(runtime) };
+    }
+
+    pub fn create(&mut self, symbol: Symbol, align: Align) -> Result<usize> {
+        let stub = emit(&self.slab, FETCH.max(align.bytes() as usize), |stub| {
+            let to_first_call = displacement(stub + 6, self.first_call).to_le_bytes();
+            [&[JUMP, 0, 0, 0, 0, CALL][..], &to_first_call, &symbol.as_u32().to_le_bytes()].concat()
+        })?;
+        self.symbols.insert(stub, symbol);
+        Ok(stub)
+    }
+
+    pub fn symbol_at(&self, address: usize) -> Option<Symbol> {
+        self.symbols.get(&address).copied()
+    }
+
+    pub fn target(&self, symbol: Symbol) -> Option<usize> {
+        self.targets[symbol]
+    }
+
+    pub fn redirect(&mut self, symbol: Symbol, stub: usize, target: usize) -> Result<()> {
+        assert_eq!(self.symbol_at(stub), Some(symbol), "only a function with a stub can be redirected");
+        let target = self.within_reach(target)?;
+        self.targets[symbol] = Some(target);
+        for &site in [stub + 1].iter().chain(&self.call_sites[symbol]) {
+            // SAFETY: both a stub's jump and a recorded call are patchable, and `target` implements their function.
+            unsafe { patch(site, target) };
+        }
+        Ok(())
+    }
+
+    /// Lets a call of `symbol` bypass its stub from now on, if the call can be patched again while it runs.
+    ///
+    /// # Safety
+    ///
+    /// `site` must be the displacement of a call or jump to that stub, in the slab's code.
+    pub unsafe fn bypass(&mut self, symbol: Symbol, site: usize) {
+        if site % FETCH <= FETCH - 4 {
+            self.call_sites[symbol].push(site);
+            if let Some(target) = self.targets[symbol] {
+                // SAFETY: the caller's promise, and the check above.
+                unsafe { patch(site, target) };
+            }
+        }
+    }
+
+    /// `address`, or a jump to it if the slab's code cannot reach it.
+    pub fn within_reach(&mut self, address: usize) -> Result<usize> {
+        if self.slab.reaches(address) {
+            return Ok(address);
+        }
+        if !self.far_jumps.contains_key(&address) {
+            self.far_jumps.insert(address, emit(&self.slab, FETCH, |_| [JUMP_FAR, address.to_le_bytes()].concat())?);
+        }
+        Ok(self.far_jumps[&address])
+    }
+}
+
+/// The function of the stub whose call of the first-call path returns to `return_address`.
+///
+/// # Safety
+///
+/// `return_address` must have been pushed by a stub's call.
+pub(crate) unsafe fn symbol_of_first_call(return_address: usize) -> Symbol {
+    // SAFETY: the symbol follows the call.
+    Symbol::from_u32(unsafe { (return_address as *const u32).read_unaligned() })
+}
+
+/// Writes the code that `assemble` gives for an address; its length must not depend on that.
+fn emit(slab: &Slab, align: usize, assemble: impl Fn(usize) -> Vec<u8>) -> Result<usize> {
+    let address = slab.allocate(Area::Stubs, assemble(0).len(), align)?;
+    let code = assemble(address);
+    // SAFETY: the allocation is new, writable and of this size.
+    unsafe { std::ptr::copy_nonoverlapping(code.as_ptr(), address as *mut u8, code.len()) };
+    Ok(address)
+}
+
+/// What the four bytes at `site`, which end an instruction, must hold to lead to `target`.
+fn displacement(site: usize, target: usize) -> u32 {
+    target.wrapping_sub(site + 4) as u32
+}
+
+/// `site` must be a displacement in the slab's code that lies within one fetch, and `target` must be in reach.
+unsafe fn patch(site: usize, target: usize) {
+    // SAFETY: the caller's promise. `xchg` is atomic for any address within a cache line, aligned or not.
+    unsafe { asm!("xchg [{}], {:e}", in(reg) site, inout(reg) displacement(site, target) => _, options(nostack)) }
+}

@@ -1,0 +1,181 @@
+//! What the engine has done: events as they happen, and their totals.
+
+use std::fmt;
+use std::time::Duration;
+
+use samovar_ir::Symbol;
+use samovar_profile::TieringEvent;
+use serde::Serialize;
+
+use crate::cache::Saved;
+use crate::demangle;
+
+/// One compilation, or a failure to optimise.
+#[derive(Clone, Debug)]
+#[non_exhaustive]
+pub struct Event {
+    /// What happened.
+    pub kind: EventKind,
+    /// The function's symbol.
+    pub function: String,
+    /// When it was done, from the making of the engine.
+    pub at: Duration,
+    /// How long it took in all.
+    pub took: Duration,
+    /// How much of that the optimiser's passes took.
+    pub passes_took: Duration,
+    /// How much of that LLVM's code generator took.
+    pub codegen_took: Duration,
+    /// The number of instructions that went to the code generator.
+    pub instructions: usize,
+    /// The size of the machine code.
+    pub code_bytes: usize,
+    /// How many optimised versions this one follows, because the program changed its ways.
+    pub generation: u32,
+    /// The functions that were inlined.
+    pub inlined: Vec<String>,
+}
+
+/// What an [`Event`] is about.
+#[derive(Clone, Debug, PartialEq, Eq)]
+#[non_exhaustive]
+pub enum EventKind {
+    /// The function was compiled quickly.
+    Baseline,
+    /// The function was optimised at its first call.
+    Optimized,
+    /// The function was optimised, and its stub patched from the baseline code to the new.
+    Recompiled,
+    /// The rest of the function from one of its loops was optimised, for running frames to move into.
+    LoopEntry,
+    /// The function has changed since the given profile was made, so its counts are not used.
+    StaleProfile,
+    /// Optimising the function failed for this reason, and it keeps the code that it has.
+    Failed(String),
+}
+
+impl Event {
+    pub(crate) fn new(kind: EventKind, function: &str) -> Event {
+        let [at, took, passes_took, codegen_took] = [Duration::ZERO; 4];
+        let (function, inlined) = (function.into(), Vec::new());
+        Event {
+            kind,
+            function,
+            at,
+            took,
+            passes_took,
+            codegen_took,
+            instructions: 0,
+            code_bytes: 0,
+            generation: 0,
+            inlined,
+        }
+    }
+
+    /// What the cache keeps of the `object` that this is about.
+    pub(crate) fn saved(&self, object: &[u8], inlined: &[Symbol]) -> Saved {
+        Saved {
+            object: object.into(),
+            size: self.instructions,
+            inlined: inlined.iter().map(|it| it.as_u32()).collect(),
+        }
+    }
+
+    pub(crate) fn for_profile(&self) -> TieringEvent {
+        let kind = match self.kind {
+            EventKind::Baseline => "baseline",
+            EventKind::Optimized => "optimized",
+            EventKind::Recompiled => "recompiled",
+            EventKind::LoopEntry => "loop-entry",
+            EventKind::StaleProfile => "stale-profile",
+            EventKind::Failed(_) => "failed",
+        };
+        TieringEvent { at_us: self.at.as_micros() as u64, kind: kind.into(), function: self.function.clone() }
+    }
+}
+
+impl fmt::Display for Event {
+    fn fmt(&self, f: &mut fmt::Formatter) -> fmt::Result {
+        let (name, [at, took]) = (demangle(&self.function), [self.at, self.took].map(milliseconds));
+        let action = match &self.kind {
+            EventKind::Failed(cause) => return write!(f, "could not optimise {name}, which goes on as it is: {cause}"),
+            EventKind::StaleProfile => {
+                return write!(f, "{name} has changed since it was profiled; its counts are skipped");
+            }
+            EventKind::Baseline => "compiled",
+            EventKind::Optimized => "optimised",
+            EventKind::Recompiled => "recompiled",
+            EventKind::LoopEntry => "entering loop of",
+        };
+        write!(f, "{at:8.1} ms  {action} {name}: {} instructions, {} bytes", self.instructions, self.code_bytes)?;
+        if !self.inlined.is_empty() {
+            write!(f, ", {} inlined", self.inlined.len())?;
+        }
+        if self.generation > 0 {
+            write!(f, ", version {}", self.generation + 1)?;
+        }
+        write!(f, ", in {took:.1} ms")
+    }
+}
+
+/// Totals over an engine's life.
+#[derive(Clone, Debug, Default, Serialize)]
+#[non_exhaustive]
+pub struct Stats {
+    /// Functions compiled quickly.
+    pub baseline_functions: u64,
+    /// Optimised versions made, of whole functions or from a loop on.
+    pub optimized_functions: u64,
+    /// Versions that came from the cache.
+    pub cached_functions: u64,
+    /// Stubs patched from baseline code to optimised code.
+    pub patched_stubs: u64,
+    /// How often a running frame moved into optimised code.
+    pub loop_entries: u64,
+    /// Attempts to optimise that failed.
+    pub failed_optimizations: u64,
+    /// The size of the baseline code.
+    pub baseline_code_bytes: u64,
+    /// The size of the optimised code.
+    pub optimized_code_bytes: u64,
+    /// Time spent making baseline code, in milliseconds.
+    pub baseline_ms: f64,
+    /// Time spent in the optimiser's passes, in milliseconds.
+    pub passes_ms: f64,
+    /// Time spent generating code from the optimiser's output, in milliseconds.
+    pub optimized_codegen_ms: f64,
+}
+
+impl Stats {
+    pub(crate) fn add(&mut self, event: &Event) {
+        match event.kind {
+            EventKind::StaleProfile => {}
+            EventKind::Failed(_) => self.failed_optimizations += 1,
+            EventKind::Baseline => {
+                self.baseline_functions += 1;
+                self.baseline_code_bytes += event.code_bytes as u64;
+                self.baseline_ms += milliseconds(event.took);
+            }
+            EventKind::Optimized | EventKind::Recompiled | EventKind::LoopEntry => {
+                self.optimized_functions += 1;
+                self.patched_stubs += u64::from(event.kind == EventKind::Recompiled);
+                self.optimized_code_bytes += event.code_bytes as u64;
+                self.passes_ms += milliseconds(event.passes_took);
+                self.optimized_codegen_ms += milliseconds(event.codegen_took);
+            }
+        }
+    }
+}
+
+impl fmt::Display for Stats {
+    fn fmt(&self, f: &mut fmt::Formatter) -> fmt::Result {
+        write!(f, "compiled {} functions in {:.0} ms; ", self.baseline_functions, self.baseline_ms)?;
+        write!(f, "optimised {} in {:.0} ms; ", self.optimized_functions, self.passes_ms + self.optimized_codegen_ms)?;
+        write!(f, "took {} from the cache; ", self.cached_functions)?;
+        write!(f, "entered running loops {} times", self.loop_entries)
+    }
+}
+
+fn milliseconds(time: Duration) -> f64 {
+    time.as_secs_f64() * 1e3
+}

@@ -1,0 +1,206 @@
+//! Putting inputs together as a linker would: one table of symbols, each resolved to the input that defines it.
+//!
+//! Only declarations are read here. A body or initialiser is lifted when [`Link::definition`] is asked for it.
+
+mod archive;
+mod initializers;
+mod inputs;
+mod library;
+mod native;
+mod resolve;
+mod source;
+mod support;
+mod unit;
+
+use std::path::PathBuf;
+use std::sync::Arc;
+
+use rustc_hash::{FxHashMap, FxHashSet};
+use samovar_ir::{Declaration, Definition, Linkage, Module, SecondaryMap, Symbol, SymbolFlags, SymbolKind};
+
+pub(crate) use initializers::Phase;
+pub(crate) use native::NativeObject;
+pub(crate) use support::DSO_HANDLE;
+use unit::Unit;
+
+use crate::{Error, Result};
+
+/// A program's inputs, with their symbols resolved against one another.
+#[derive(Clone, Default)]
+pub struct Link {
+    symbols: Module,
+    origins: SecondaryMap<Symbol, Origin>,
+    units: Vec<Unit>,
+    objects: Vec<NativeObject>,
+    libraries: Vec<PathBuf>,
+    search_folders: Vec<PathBuf>,
+    /// The archive members that are not linked yet, by the symbols they define.
+    members: FxHashMap<String, archive::Member>,
+    initializers: Vec<initializers::Initializer>,
+    /// The symbols that native code or the embedder refers to.
+    exposed: FxHashSet<Symbol>,
+    /// The symbols that shared libraries refer to.
+    wanted_by_libraries: Vec<String>,
+    has_aliases: bool,
+}
+
+/// Where a symbol's definition is.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+pub(crate) enum Origin {
+    /// In a library, or nowhere.
+    #[default]
+    Import,
+    /// In a module of IR, which knows it by its own handle.
+    Unit(usize, Symbol),
+    /// In a native object, by name.
+    Object(usize),
+    /// A whole section of a native object.
+    Section(usize, usize),
+    /// That far into another symbol, which is no alias.
+    Alias(Symbol, i64),
+    /// At an address that the embedder gave.
+    Host(usize),
+}
+
+impl Link {
+    /// Every symbol's declaration.
+    pub fn symbols(&self) -> &Module {
+        &self.symbols
+    }
+
+    /// Makes `name` stand for an address in this process.
+    pub fn define_host_symbol(&mut self, name: &str, kind: SymbolKind, address: usize) -> Result<()> {
+        self.resolve(Declaration::new(name, kind, Linkage::Strong), Origin::Host(address)).map(drop)
+    }
+
+    /// Lifts the definition of `symbol`, if an input in IR has it.
+    pub fn definition(&self, symbol: Symbol) -> Result<Option<Definition>> {
+        let (unit, local) = match self.origins[symbol] {
+            Origin::Unit(unit, local) => (&self.units[unit], local),
+            Origin::Alias(target, offset) => return Ok(Some(Definition::Alias(target, offset))),
+            _ => return Ok(None),
+        };
+        let mut definition = unit.definition(local)?;
+        if self.has_aliases || !unit.keeps_handles {
+            definition.map_symbols(&mut |local| self.unaliased(unit.symbols[local]));
+        }
+        Ok(Some(definition))
+    }
+
+    /// Lifts everything into one module, with the functions from bitcode in canonical form. Native inputs cannot be part of it.
+    pub fn to_module(&self) -> Result<Module> {
+        if let Some(object) = self.objects.iter().find(|object| object.asm_of.is_none()) {
+            return Err(Error::input(&object.name, "this is machine code, which can only be run; give its bitcode"));
+        }
+        let mut module = self.symbols.clone();
+        for symbol in self.symbols.symbols() {
+            match self.definition(symbol)? {
+                // Text in our own form stays as it was written, so that a reduced test case replays exactly.
+                Some(Definition::Function(func)) if self.is_lifted(symbol) => {
+                    module.define(symbol, Definition::Function(samovar_opt::canonicalize(func)));
+                }
+                Some(definition) => module.define(symbol, definition),
+                // What assembly defines is an import as far as the IR is concerned.
+                None if module[symbol].linkage.has_definition() => {
+                    let import = Declaration::new(&module[symbol].name, module[symbol].kind, Linkage::Import);
+                    module.redeclare(symbol, import);
+                }
+                None => {}
+            }
+        }
+        Ok(module)
+    }
+
+    /// The names of the inputs that hold code, for messages.
+    pub fn input_names(&self) -> String {
+        let objects = self.objects.iter().filter(|object| object.asm_of.is_none()).map(|object| &*object.name);
+        self.units
+            .iter()
+            .filter(|unit| !unit.is_implied)
+            .map(|unit| &*unit.name)
+            .chain(objects)
+            .collect::<Vec<_>>()
+            .join(", ")
+    }
+
+    fn is_lifted(&self, symbol: Symbol) -> bool {
+        matches!(self.origins[symbol], Origin::Unit(unit, _) if self.units[unit].is_bitcode())
+    }
+
+    pub(crate) fn origin(&self, symbol: Symbol) -> Origin {
+        self.origins[symbol]
+    }
+
+    /// The symbol that `symbol` is just another name for, or else itself.
+    pub(crate) fn unaliased(&self, symbol: Symbol) -> Symbol {
+        if let Origin::Alias(target, 0) = self.origins[symbol] { target } else { symbol }
+    }
+
+    /// Whether an input in IR defines `symbol` as a `kind`, and not merely holds a copy of a library's definition.
+    pub(crate) fn defines(&self, symbol: Symbol, kind: SymbolKind) -> bool {
+        let declaration = &self.symbols[symbol];
+        let is_own = matches!(self.origins[symbol], Origin::Unit(..)) && declaration.linkage != Linkage::Available;
+        is_own && declaration.kind == kind
+    }
+
+    /// Whether `symbol` is to be found in a library.
+    pub(crate) fn is_import(&self, symbol: Symbol) -> bool {
+        self.origins[symbol] == Origin::Import || self.symbols[symbol].linkage == Linkage::Available
+    }
+
+    /// Whether something other than the IR may refer to `symbol`.
+    pub(crate) fn is_exposed(&self, symbol: Symbol) -> bool {
+        let declaration = &self.symbols[symbol];
+        self.exposed.contains(&symbol) || declaration.flags.contains(SymbolFlags::USED) || declaration.section.is_some()
+    }
+
+    /// The symbol `name`, which is declared as an import if it is new.
+    pub(crate) fn import(&mut self, name: &str, kind: SymbolKind) -> Symbol {
+        self.resolve(Declaration::new(name, kind, Linkage::Import), Origin::Import).expect("imports never clash")
+    }
+
+    /// A hash of all that decides what the program's handles and code are.
+    pub(crate) fn digest(&self) -> blake3::Hasher {
+        let mut hasher = blake3::Hasher::new();
+        self.units.iter().for_each(|unit| _ = hasher.update(unit.digest().as_bytes()));
+        self.objects.iter().for_each(|native| _ = hasher.update(native.object.digest().as_bytes()));
+        // The order of the inputs, and what the embedder defined, show in where each symbol comes from.
+        for symbol in self.symbols.symbols() {
+            let origin = match self.origins[symbol] {
+                Origin::Unit(unit, local) => [unit as u32, local.as_u32()],
+                other => {
+                    [u32::MAX, u32::from(other == Origin::Import) + 2 * u32::from(matches!(other, Origin::Host(_)))]
+                }
+            };
+            hasher.update(origin.map(u32::to_le_bytes).as_flattened());
+        }
+        hasher.update(format!("{:?}", self.libraries).as_bytes());
+        hasher
+    }
+
+    pub(crate) fn objects(&self) -> &[NativeObject] {
+        &self.objects
+    }
+
+    pub(crate) fn libraries(&self) -> &[PathBuf] {
+        &self.libraries
+    }
+
+    pub(crate) fn wanted_by_libraries(&self) -> &[String] {
+        &self.wanted_by_libraries
+    }
+
+    /// The total size of the inputs in IR, which says roughly what lifting all of them would cost.
+    pub(crate) fn unit_bytes(&self) -> usize {
+        self.units.iter().map(|unit| unit.bytes).sum()
+    }
+
+    fn origin_name(&self, origin: Origin) -> Arc<str> {
+        match origin {
+            Origin::Unit(unit, _) => self.units[unit].name.clone(),
+            Origin::Object(object) | Origin::Section(object, _) => self.objects[object].name.clone(),
+            Origin::Alias(target, _) => self.origin_name(self.origins[target]),
+            Origin::Import | Origin::Host(_) => "the host".into(),
+        }
+    }
+}

@@ -1,0 +1,70 @@
+//! Inputs that are already machine code: native objects, and the assembly that stands outside a module's functions.
+
+use std::sync::Arc;
+
+use samovar_ir::{Declaration, Linkage, Symbol, SymbolKind};
+use samovar_llvm::{Compiler, Cpu, Effort};
+
+use super::initializers::classify_section;
+use super::{Link, Origin};
+use crate::elf::Relocatable;
+use crate::{Error, Result};
+
+/// A relocatable object, and what its symbols came to.
+#[derive(Clone)]
+pub(crate) struct NativeObject {
+    pub name: Arc<str>,
+    pub object: Arc<Relocatable>,
+    /// The program's symbol for each global one of the object, by its index there.
+    pub symbols: Vec<(usize, Symbol)>,
+    /// The symbols that stand for whole sections.
+    pub sections: Vec<Symbol>,
+    /// The unit whose assembly this is.
+    pub asm_of: Option<usize>,
+}
+
+impl Link {
+    pub(super) fn add_module_asm(&mut self, unit: usize, asm: &str) -> Result<()> {
+        let name = self.units[unit].name.clone();
+        let object = Compiler::new(Effort::Fast, &Cpu::default())?.assemble(asm);
+        self.symbols.asm.extend([asm, "\n"]);
+        self.add_object(&name, object.map_err(|cause| Error::input(&name, cause))?, Some(unit))
+    }
+
+    pub(super) fn add_object(&mut self, name: &str, bytes: Vec<u8>, asm_of: Option<usize>) -> Result<()> {
+        let mut object = Relocatable::parse(name, bytes)?;
+        object.check_loadable()?;
+        if asm_of.is_some() {
+            // A module's functions can see the labels of its assembly that other inputs cannot.
+            object.promote_locals(|name| self.symbols.lookup(name).is_some_and(|symbol| self.is_import(symbol)));
+        }
+        let (index, object) = (self.objects.len(), Arc::new(object));
+        let (symbols, sections) = (Vec::new(), Vec::new());
+        self.objects.push(NativeObject { name: name.into(), object: object.clone(), symbols, sections, asm_of });
+
+        for (position, declaration) in object.declarations() {
+            let is_defined = declaration.linkage.has_definition();
+            let own =
+                self.symbols.lookup(&declaration.name).filter(|&symbol| !is_defined && self.is_in(symbol, asm_of));
+            let origin = if is_defined { Origin::Object(index) } else { Origin::Import };
+            let symbol = match own {
+                Some(symbol) => symbol,
+                None => self.resolve(declaration, origin)?,
+            };
+            self.exposed.insert(symbol);
+            self.objects[index].symbols.push((position, symbol));
+        }
+        for (position, section, size) in object.sections().filter(|(_, name, _)| classify_section(name).is_some()) {
+            let array = Declaration::new(format!("{name}:{section}"), SymbolKind::Variable, Linkage::Internal);
+            let array = Declaration { size, section: Some(section.into()), ..array };
+            let symbol = self.resolve(array, Origin::Section(index, position))?;
+            self.objects[index].sections.push(symbol);
+            self.note_initializer_array(symbol);
+        }
+        Ok(())
+    }
+
+    fn is_in(&self, symbol: Symbol, unit: Option<usize>) -> bool {
+        matches!(self.origins[symbol], Origin::Unit(home, _) if Some(home) == unit)
+    }
+}

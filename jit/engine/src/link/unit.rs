@@ -1,0 +1,139 @@
+//! Inputs in IR: bitcode that is lifted on demand, and modules that are already in memory.
+
+use std::sync::{Arc, Mutex};
+
+use samovar_ir::{Declaration, Definition, Hook, Linkage, Module, PrimaryMap, Symbol, SymbolKind};
+use samovar_llvm::Bitcode;
+
+use super::{Link, Origin, Phase};
+use crate::{Error, Result, lock};
+
+/// The longest chain of aliases; a longer one is taken to be a cycle.
+const LONGEST_ALIAS_CHAIN: usize = 64;
+
+/// One module of IR.
+#[derive(Clone)]
+pub(super) struct Unit {
+    pub name: Arc<str>,
+    /// The program's handle for each of the unit's own.
+    pub symbols: Arc<PrimaryMap<Symbol, Symbol>>,
+    /// Whether those handles are the same.
+    pub keeps_handles: bool,
+    /// Whether the engine added it, and not the user.
+    pub is_implied: bool,
+    pub bytes: usize,
+    reader: Arc<Reader>,
+}
+
+/// Where a unit's definitions come from.
+pub(super) enum Reader {
+    /// With the hash of the file.
+    Bitcode(Mutex<Bitcode>, blake3::Hash),
+    Memory(Module),
+}
+
+impl Unit {
+    pub fn digest(&self) -> blake3::Hash {
+        match &*self.reader {
+            Reader::Bitcode(_, digest) => *digest,
+            Reader::Memory(module) => blake3::hash(samovar_ir::text::print(module).as_bytes()),
+        }
+    }
+
+    pub fn is_bitcode(&self) -> bool {
+        matches!(*self.reader, Reader::Bitcode(..))
+    }
+
+    pub fn definition(&self, local: Symbol) -> Result<Definition> {
+        match &*self.reader {
+            Reader::Bitcode(bitcode, _) => Ok(lock(bitcode).definition(local)?),
+            Reader::Memory(module) => module.definition(local).cloned().ok_or_else(|| {
+                Error::input(&self.name, format!("`{}` is declared as defined here, but is not", module[local].name))
+            }),
+        }
+    }
+}
+
+impl Link {
+    /// Adds a module, once it has been verified.
+    pub fn add_module(&mut self, name: &str, module: Module) -> Result<()> {
+        samovar_ir::verify_module(&module).map_err(|cause| Error::input(name, cause))?;
+        let mut interface = module.clone();
+        module.symbols().for_each(|symbol| drop(interface.take_definition(symbol)));
+        let bytes = module.functions().map(|(_, func)| func.size()).sum();
+        self.add_unit(name, interface, Reader::Memory(module), bytes)?;
+        self.pull_members()
+    }
+
+    pub(super) fn add_bitcode(&mut self, name: &str, bytes: Vec<u8>) -> Result<()> {
+        let (size, digest) = (bytes.len(), blake3::hash(&bytes));
+        let (bitcode, interface) = Bitcode::open(name, bytes)?;
+        self.add_unit(name, interface, Reader::Bitcode(Mutex::new(bitcode), digest), size)
+    }
+
+    fn add_unit(&mut self, name: &str, mut interface: Module, reader: Reader, bytes: usize) -> Result<()> {
+        let (index, keeps_handles) = (self.units.len(), self.symbols.symbols().len() == 0);
+        let reader = Arc::new(reader);
+        self.units.push(Unit {
+            name: name.into(),
+            symbols: Arc::default(),
+            keeps_handles,
+            is_implied: false,
+            bytes,
+            reader,
+        });
+        let hooks = [&mut interface.constructors, &mut interface.destructors].map(std::mem::take);
+        let asm = std::mem::take(&mut interface.asm);
+        let origin = |local, declaration: &Declaration| {
+            if declaration.linkage.has_definition() { Origin::Unit(index, local) } else { Origin::Import }
+        };
+
+        // Most programs are one module, whose table can be taken over as it is.
+        let symbols: PrimaryMap<Symbol, Symbol> = if keeps_handles {
+            interface.symbols().for_each(|local| self.origins[local] = origin(local, &interface[local]));
+            self.symbols = std::mem::take(&mut interface);
+            self.symbols.symbols().collect()
+        } else {
+            let resolve = |local| self.resolve(interface[local].clone(), origin(local, &interface[local]));
+            interface.symbols().map(resolve).collect::<Result<_>>()?
+        };
+        let symbols = Arc::new(symbols);
+        self.units[index].symbols = symbols.clone();
+
+        for (local, &symbol) in symbols.iter() {
+            if self.origins[symbol] == Origin::Unit(index, local) {
+                self.note_initializer_array(symbol);
+                if self.symbols[symbol].kind == SymbolKind::Alias {
+                    self.origins[symbol] = self.follow_alias(index, local, &interface)?;
+                    self.has_aliases = true;
+                }
+            }
+        }
+        for (phase, hooks) in [Phase::Start, Phase::Exit].into_iter().zip(hooks) {
+            hooks.into_iter().for_each(|hook| self.add_hook(phase, Hook { function: symbols[hook.function], ..hook }));
+        }
+        if asm.trim().is_empty() { Ok(()) } else { self.add_module_asm(index, &asm) }
+    }
+
+    /// `interface` is the unit's own table, or empty if the program took that over.
+    fn follow_alias(&mut self, index: usize, alias: Symbol, interface: &Module) -> Result<Origin> {
+        let unit = self.units[index].clone();
+        let table = if unit.keeps_handles { &self.symbols } else { interface };
+        let (mut local, mut offset) = (alias, 0i64);
+        for _ in 0..LONGEST_ALIAS_CHAIN {
+            if table[local].kind == SymbolKind::Alias {
+                let Definition::Alias(target, step) = unit.definition(local)? else { break };
+                (local, offset) = (target, offset.wrapping_add(step));
+                continue;
+            }
+            // An alias stays with its own unit's definition, even if another input replaces that under its name.
+            let mut target = unit.symbols[local];
+            if table[local].linkage == Linkage::Weak && self.origins[target] != Origin::Unit(index, local) {
+                let own = Declaration { linkage: Linkage::Internal, ..table[local].clone() };
+                target = self.resolve(own, Origin::Unit(index, local))?;
+            }
+            return Ok(Origin::Alias(target, offset));
+        }
+        Err(Error::input(&unit.name, format!("the alias `{}` leads to no definition", table[alias].name)))
+    }
+}

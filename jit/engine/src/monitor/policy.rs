@@ -1,0 +1,279 @@
+//! What to optimise next: a pure function from a snapshot to a decision.
+
+use std::time::Duration;
+
+use samovar_ir::Symbol;
+
+use super::watch::RECENT;
+
+/// Decides what the monitor does next.
+pub trait Policy: Send + Sync {
+    /// The job to do now, if any is worth doing. The monitor asks again as soon as it is done.
+    ///
+    /// A job that has been done before is done again, after a moment of counting anew.
+    fn decide(&self, snapshot: &Snapshot) -> Option<Job>;
+
+    /// Whether a function of `size` instructions, which did `work` in earlier runs, is optimised at its first call.
+    fn is_overdue(&self, _size: usize, _work: f64) -> bool {
+        false
+    }
+}
+
+/// One piece of optimising work.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+pub enum Job {
+    /// Optimise the function, so that later calls run the new code.
+    Recompile(Symbol),
+    /// Optimise the rest of the function from the loop at that index, so that running frames move into it.
+    EnterLoop(Symbol, usize),
+}
+
+impl Job {
+    /// The function that the job is about.
+    pub fn symbol(self) -> Symbol {
+        let (Job::Recompile(symbol) | Job::EnterLoop(symbol, _)) = self;
+        symbol
+    }
+}
+
+/// What the counters of the baseline code show. "Recent" means within about the last 30 ms.
+#[derive(Clone, Debug)]
+pub struct Snapshot {
+    /// The time since the previous snapshot.
+    pub window: Duration,
+    /// Whether the monitor can work without stopping the program.
+    pub has_spare_core: bool,
+    /// The functions whose baseline code has been busy recently.
+    pub functions: Vec<FunctionState>,
+    /// The optimised versions that have recently been busy in code which they took to be cold.
+    pub versions: Vec<VersionState>,
+}
+
+/// One optimised version in a [`Snapshot`].
+#[derive(Clone, Debug)]
+pub struct VersionState {
+    /// The job that made it.
+    pub job: Job,
+    /// The number of its instructions.
+    pub size: usize,
+    /// How often that job has been tried again.
+    pub retries: u32,
+    /// The work that it has done behind failed guards and in paths that its profile had not seen.
+    pub cold_work: f64,
+    /// The recent part of that.
+    pub recent_cold_work: f64,
+}
+
+/// One function in a [`Snapshot`]. Work is measured in instructions of the IR.
+#[derive(Clone, Debug)]
+pub struct FunctionState {
+    /// The function.
+    pub symbol: Symbol,
+    /// The number of its instructions.
+    pub size: usize,
+    /// The work that its baseline code has done since the last job on it.
+    pub work: f64,
+    /// The recent part of that.
+    pub recent_work: f64,
+    /// How often its baseline code has been called.
+    pub calls: u64,
+    /// How long that number has stood still.
+    pub since_last_call: Duration,
+    /// Whether calls now go to optimised code.
+    pub is_recompiled: bool,
+    /// The loops at which it can be entered.
+    pub loops: Vec<LoopState>,
+}
+
+/// One loop in a [`FunctionState`].
+#[derive(Clone, Debug, Default)]
+pub struct LoopState {
+    /// The index of the loop around it.
+    pub parent: Option<usize>,
+    /// How often its header has run recently.
+    pub recent_iterations: f64,
+    /// Whether its header has run since the previous snapshot.
+    pub is_running: bool,
+    /// Whether it already leads into optimised code.
+    pub is_open: bool,
+}
+
+impl Snapshot {
+    /// Whether baseline code takes more than about a hundredth of the program's time.
+    pub(super) fn is_busy(&self) -> bool {
+        GainOverCost::default().matters(self.functions.iter().map(|function| function.recent_work).sum())
+    }
+}
+
+/// The default policy: of the functions that have run long enough, the one with most recent work for its compile time.
+#[derive(Clone, Debug)]
+pub struct GainOverCost {
+    /// The time that baseline code takes for an instruction, in seconds.
+    pub run_seconds: f64,
+    /// The time that optimising takes for an instruction, in seconds.
+    pub compile_seconds: f64,
+    /// The time that any job takes on top of that, in seconds.
+    pub job_seconds: f64,
+    /// With a spare core, the share of a job's cost that the function must first have spent running.
+    pub patience: f64,
+    /// The same when the job would stop the program.
+    pub patience_on_one_core: f64,
+}
+
+impl Default for GainOverCost {
+    fn default() -> GainOverCost {
+        GainOverCost {
+            run_seconds: 0.3e-9,
+            compile_seconds: 15e-6,
+            job_seconds: 1e-3,
+            patience: 0.03,
+            patience_on_one_core: 0.5,
+        }
+    }
+}
+
+/// Only a snapshot this soon after the previous one tells which loops are running now.
+const SHARP_WINDOW: Duration = Duration::from_millis(20);
+/// A loop around the hot one is entered instead if it has recently gone round this often.
+const LIVELY_ITERATIONS: f64 = 1.5;
+
+impl Policy for GainOverCost {
+    /// Runs that are shorter than the job would never see it finish, so once they have paid for it, one of them waits.
+    fn is_overdue(&self, size: usize, work: f64) -> bool {
+        work * self.run_seconds > self.cost(size)
+    }
+
+    fn decide(&self, snapshot: &Snapshot) -> Option<Job> {
+        let jobs = snapshot.functions.iter().filter_map(|function| {
+            let cost = self.cost(function.size);
+            Some((self.job_for(function, cost, snapshot)?, function.recent_work / cost))
+        });
+        let retries = snapshot.versions.iter().filter_map(|version| {
+            // Each try must be earned by four times the waste, so flipping between phases cannot thrash the compiler.
+            let cost = self.cost(version.size);
+            let has_paid = version.cold_work * self.run_seconds > cost * 0.5 * 4f64.powi(version.retries as i32);
+            (has_paid && self.matters(version.recent_cold_work))
+                .then_some((version.job, version.recent_cold_work / cost))
+        });
+        let (best, _) = jobs.chain(retries).max_by(|(_, first), (_, second)| first.total_cmp(second))?;
+        Some(best).filter(|job| matches!(job, Job::Recompile(_)) || snapshot.window <= SHARP_WINDOW)
+    }
+}
+
+impl GainOverCost {
+    fn cost(&self, size: usize) -> f64 {
+        self.job_seconds + size as f64 * self.compile_seconds
+    }
+
+    fn matters(&self, recent_work: f64) -> bool {
+        recent_work * self.run_seconds > RECENT.as_secs_f64() / 100.0
+    }
+
+    fn job_for(&self, function: &FunctionState, cost: f64, snapshot: &Snapshot) -> Option<Job> {
+        let patience = if snapshot.has_spare_core { self.patience } else { self.patience_on_one_core };
+        let (spent, age) = (function.work * self.run_seconds, function.since_last_call.as_secs_f64());
+        if spent < cost * patience {
+            return None;
+        }
+        // Calls that come more often than jobs can be done soon replace the frames that run now.
+        if !function.is_recompiled && function.calls > 1 && age < cost {
+            return Some(Job::Recompile(function.symbol));
+        }
+        // A frame that was given an entry may need a while to get there, and a young one may be about to return.
+        let has_entry = function.loops.iter().any(|lp| lp.is_open);
+        let is_stuck = if has_entry { spent > cost } else { function.is_recompiled || age > cost * 0.25 };
+        is_stuck.then(|| loop_to_enter(&function.loops)).flatten().map(|index| Job::EnterLoop(function.symbol, index))
+    }
+}
+
+/// The outermost loop around the hottest running one that goes round often enough to be reached soon.
+fn loop_to_enter(loops: &[LoopState]) -> Option<usize> {
+    let running = (0..loops.len()).filter(|&index| loops[index].is_running && !loops[index].is_open);
+    let hottest = running.max_by(|&a, &b| loops[a].recent_iterations.total_cmp(&loops[b].recent_iterations))?;
+    let is_lively = |&outer: &usize| !loops[outer].is_open && loops[outer].recent_iterations >= LIVELY_ITERATIONS;
+    std::iter::successors(Some(hottest), |&inner| loops[inner].parent.filter(is_lively)).last()
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    fn function(number: u32, size: usize, work: f64, calls: u64) -> FunctionState {
+        let (symbol, since_last_call) = (Symbol::from_u32(number), Duration::ZERO);
+        FunctionState {
+            symbol,
+            size,
+            work,
+            recent_work: work,
+            calls,
+            since_last_call,
+            is_recompiled: false,
+            loops: vec![],
+        }
+    }
+
+    fn nest(iterations: &[f64]) -> FunctionState {
+        let level = |(depth, &recent_iterations): (usize, &f64)| LoopState {
+            parent: depth.checked_sub(1),
+            recent_iterations,
+            is_running: recent_iterations > 10.0,
+            is_open: false,
+        };
+        let loops = iterations.iter().enumerate().map(level).collect();
+        FunctionState { loops, since_last_call: Duration::from_millis(5), ..function(0, 100, 1e6, 1) }
+    }
+
+    fn decide(has_spare_core: bool, functions: &[FunctionState]) -> Option<Job> {
+        let window = Duration::from_millis(1);
+        GainOverCost::default().decide(&Snapshot {
+            window,
+            has_spare_core,
+            functions: functions.to_vec(),
+            versions: vec![],
+        })
+    }
+
+    #[test]
+    fn prefers_the_most_work_for_the_cost() {
+        let chosen =
+            decide(true, &[function(0, 10_000, 4e7, 99), function(1, 100, 1e7, 99), function(2, 100, 5e6, 99)]);
+        assert_eq!(chosen, Some(Job::Recompile(Symbol::from_u32(1))));
+    }
+
+    #[test]
+    fn waits_longer_on_one_core() {
+        let warm = [function(0, 100, 1e6, 99)];
+        assert!(decide(true, &warm).is_some());
+        assert_eq!(decide(false, &warm), None);
+    }
+
+    #[test]
+    fn enters_the_outermost_loop_that_goes_round() {
+        assert_eq!(decide(true, &[nest(&[1.0, 3.0, 5000.0])]), Some(Job::EnterLoop(Symbol::from_u32(0), 1)));
+    }
+
+    #[test]
+    fn backs_off_from_a_version_that_keeps_going_wrong() {
+        let decide = |retries| {
+            let job = Job::Recompile(Symbol::from_u32(0));
+            let versions = vec![VersionState { job, size: 100, retries, cold_work: 1e7, recent_cold_work: 1e7 }];
+            GainOverCost::default().decide(&Snapshot {
+                window: RECENT,
+                has_spare_core: true,
+                functions: vec![],
+                versions,
+            })
+        };
+        assert!(decide(0).is_some());
+        assert_eq!(decide(2), None);
+    }
+
+    #[test]
+    fn gives_a_frame_time_to_reach_its_entry() {
+        let mut waiting = nest(&[3.0, 5000.0]);
+        waiting.loops[0].is_open = true;
+        assert_eq!(decide(true, std::slice::from_ref(&waiting)), None);
+        waiting.work *= 100.0;
+        assert_eq!(decide(true, &[waiting]), Some(Job::EnterLoop(Symbol::from_u32(0), 1)));
+    }
+}

@@ -1,0 +1,89 @@
+//! How an engine behaves.
+
+use std::sync::{Arc, Mutex};
+
+use samovar_llvm::Cpu;
+use samovar_opt::{Observer, Pipeline};
+
+use samovar_profile::ProfileFile;
+
+use crate::{Cache, Error, Event, FAILURE_STATUS, GainOverCost, Policy};
+
+/// When functions are optimised.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+pub enum Tier {
+    /// Once they are seen to be hot, with the counts that were seen.
+    #[default]
+    Adaptive,
+    /// Never.
+    Baseline,
+    /// At their first call, with estimated counts.
+    Optimized,
+}
+
+/// A function that is told what the engine does.
+pub type Listener = Arc<dyn Fn(&Event) + Send + Sync>;
+
+/// The settings of an [`Engine`](crate::Engine).
+#[derive(Clone)]
+#[non_exhaustive]
+pub struct Options {
+    /// When functions are optimised.
+    pub tier: Tier,
+    /// Optimise after a few calls or iterations, while the program waits, and verify after every pass.
+    ///
+    /// There is no monitor thread, so a run of a program with one thread is repeatable.
+    pub stress: bool,
+    /// Whether all inputs are linked before anything runs and the embedder asks only for the entry function.
+    ///
+    /// The optimiser may then assume that it sees every use of a symbol, even one that is not internal.
+    pub sealed: bool,
+    /// The optimiser.
+    pub pipeline: Pipeline,
+    /// What to optimise, and when.
+    pub policy: Arc<dyn Policy>,
+    /// The CPU to generate code for.
+    pub cpu: Cpu,
+    /// Where to keep code and counts for later runs. Only a sealed engine that is not watched or given a profile does.
+    pub cache: Option<Cache>,
+    /// Counts from other runs. What they show to be hot is optimised at its first call.
+    pub profile: Option<Arc<ProfileFile>>,
+    /// Whether [`Engine::profile`](crate::Engine::profile) is to have this run's events, and no other run's counts.
+    pub keeps_profile: bool,
+    /// Sees every pass that runs.
+    pub observer: Option<Arc<Mutex<dyn Observer + Send>>>,
+    /// Hears of every compilation, on the thread that did it.
+    pub listener: Option<Listener>,
+    /// Called when running code reaches a function that is undefined or cannot be compiled, and so cannot go on.
+    ///
+    /// By default it prints the error and ends the process with [`FAILURE_STATUS`].
+    pub on_fatal: fn(&Error) -> !,
+}
+
+impl Default for Options {
+    fn default() -> Options {
+        Options {
+            tier: Tier::default(),
+            stress: false,
+            sealed: false,
+            pipeline: Pipeline::default(),
+            policy: Arc::new(GainOverCost::default()),
+            cpu: Cpu::default(),
+            cache: None,
+            profile: None,
+            keeps_profile: false,
+            observer: None,
+            listener: None,
+            on_fatal: print_and_exit,
+        }
+    }
+}
+
+fn print_and_exit(error: &Error) -> ! {
+    // SAFETY: flushing every stream is always allowed. The program's exit handlers are not run, as it did not exit.
+    unsafe {
+        libc::fflush(std::ptr::null_mut());
+        eprintln!("samovar: {error}");
+        libc::_exit(FAILURE_STATUS)
+    }
+}

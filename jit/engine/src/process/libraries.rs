@@ -1,0 +1,149 @@
+//! Shared libraries, and finding symbols in them.
+
+use std::ffi::{CStr, CString, c_int, c_void};
+use std::fs::File;
+use std::io::Write;
+use std::os::fd::{AsRawFd, FromRawFd};
+use std::os::unix::ffi::OsStrExt;
+use std::path::Path;
+use std::sync::atomic::{AtomicUsize, Ordering};
+
+use rustc_hash::{FxHashMap, FxHashSet};
+
+use super::shared_object::{self, TlsBlock};
+use super::{host, wrappers};
+use crate::{Error, Result};
+
+/// An open shared library, whose symbols all later ones can see.
+pub(crate) struct Library(usize);
+
+/// The argument of `__tls_get_addr`.
+#[derive(Clone, Copy)]
+#[repr(C)]
+pub(crate) struct TlsIndex {
+    pub module: usize,
+    pub offset: usize,
+}
+
+impl Library {
+    /// Opens a library and runs its constructors.
+    pub fn open(path: &Path) -> Result<Library> {
+        let name = path.to_string_lossy();
+        let path = CString::new(path.as_os_str().as_bytes()).map_err(|cause| Error::input(&name, cause))?;
+        // SAFETY: the path is a C string, and so is the message after a failure. The library is the user's choice.
+        unsafe {
+            match libc::dlopen(path.as_ptr(), libc::RTLD_LAZY | libc::RTLD_GLOBAL) as usize {
+                0 => Err(Error::input(&name, CStr::from_ptr(libc::dlerror()).to_string_lossy())),
+                handle => Ok(Library(handle)),
+            }
+        }
+    }
+
+    fn from_bytes(bytes: &[u8]) -> Result<Library> {
+        static MADE: AtomicUsize = AtomicUsize::new(0);
+        // SAFETY: the name is a C string, and a new descriptor has no other owner.
+        let mut file = match unsafe { libc::memfd_create(c"samovar".as_ptr(), libc::MFD_CLOEXEC) } {
+            -1 => return Err(Error::last_os_error("a file in memory")),
+            // SAFETY: as above.
+            descriptor => unsafe { File::from_raw_fd(descriptor) },
+        };
+        file.write_all(bytes).map_err(|source| Error::Resource { what: "a file in memory", source })?;
+        // The loader takes a path that it has seen for the same library, so each gets its own spelling.
+        let spelling = format!("{:b}", MADE.fetch_add(1, Ordering::Relaxed)).replace('0', "/").replace('1', "./");
+        Library::open(Path::new(&format!("/proc/thread-self/fd/{spelling}{}", file.as_raw_fd())))
+    }
+}
+
+impl Drop for Library {
+    fn drop(&mut self) {
+        // SAFETY: the handle is open, and the code that used it goes with the same engine.
+        unsafe { libc::dlclose(self.0 as *mut c_void) };
+    }
+}
+
+/// The libraries of one engine.
+#[derive(Default)]
+pub(crate) struct Libraries {
+    /// Those that were asked for, which are searched before the rest of the process.
+    named: Vec<Library>,
+    made: Vec<Library>,
+    exported: FxHashSet<String>,
+    support: FxHashMap<String, usize>,
+}
+
+impl Libraries {
+    pub fn add(&mut self, library: Library) {
+        self.named.push(library);
+    }
+
+    /// The address that an import of `name` gets.
+    pub fn find(&self, name: &str) -> Option<usize> {
+        let unwrapped = || self.find_in_named(name).or_else(|| host()?.routed(name));
+        wrappers::find(name).or_else(unwrapped).or_else(|| look_up(libc::RTLD_DEFAULT, name))
+    }
+
+    pub fn find_in_named(&self, name: &str) -> Option<usize> {
+        self.named.iter().find_map(|library| look_up(library.0 as *mut c_void, name))
+    }
+
+    /// As [`find`](Self::find), for a routine that the code generator calls although the program does not import it.
+    pub fn find_support(&mut self, name: &str) -> Option<usize> {
+        if !self.support.contains_key(name) {
+            if name.starts_with("__atomic_") && self.find(name).is_none() {
+                self.named.extend(Library::open(Path::new("libatomic.so.1")));
+            }
+            self.support.insert(name.into(), self.find(name)?);
+        }
+        self.support.get(name).copied()
+    }
+
+    /// Which library's block holds the thread-local variable `name`, and where.
+    pub fn find_thread_local(&self, name: &str) -> Option<TlsIndex> {
+        extern "C" fn visit(library: *mut libc::dl_phdr_info, _: usize, index: *mut c_void) -> c_int {
+            // SAFETY: the loader describes a library with that many headers, and `index` is the one below.
+            let (library, index) = unsafe { (&*library, &mut *index.cast::<TlsIndex>()) };
+            // SAFETY: as above.
+            let headers = unsafe { std::slice::from_raw_parts(library.dlpi_phdr, library.dlpi_phnum.into()) };
+            let offset = index.offset.wrapping_sub(library.dlpi_tls_data as usize);
+            let holds = headers.iter().any(|header| header.p_type == libc::PT_TLS && (offset as u64) < header.p_memsz);
+            if holds {
+                *index = TlsIndex { module: library.dlpi_tls_modid, offset };
+            }
+            holds.into()
+        }
+        // The look-up gives this thread's copy, and so makes sure that its block exists.
+        let mut index = TlsIndex { module: 0, offset: self.find(name)? };
+        // SAFETY: `visit` expects a `TlsIndex`.
+        (unsafe { libc::dl_iterate_phdr(Some(visit), (&raw mut index).cast()) } != 0).then_some(index)
+    }
+
+    /// Lets libraries that are opened later, and `dlsym`, find these names at these addresses.
+    pub fn export(&mut self, symbols: &[(&str, usize)]) -> Result<()> {
+        let new: Vec<_> = symbols.iter().copied().filter(|&(name, _)| self.exported.insert(name.into())).collect();
+        if !new.is_empty() {
+            self.made.push(Library::from_bytes(&shared_object::build(&new, None))?);
+        }
+        Ok(())
+    }
+
+    /// Gives each thread a block of `size` bytes that starts with `contents`, and gives the block's module number.
+    pub fn add_thread_local_block(&mut self, contents: &[u8], size: usize, align: usize) -> Result<usize> {
+        let library = Library::from_bytes(&shared_object::build(&[], Some(TlsBlock { contents, size, align })))?;
+        let mut module = 0usize;
+        // SAFETY: the handle is open, and this request writes one `size_t`.
+        unsafe { libc::dlinfo(library.0 as *mut c_void, libc::RTLD_DI_TLS_MODID, (&raw mut module).cast()) };
+        self.made.push(library);
+        Ok(module)
+    }
+}
+
+fn look_up(handle: *mut c_void, name: &str) -> Option<usize> {
+    let name = CString::new(name).ok()?;
+    // SAFETY: the handle is open and the name is a C string.
+    let address = unsafe { libc::dlsym(handle, name.as_ptr()) } as usize;
+    if address == 0 {
+        // SAFETY: always allowed. It keeps the program from reading a message that is not its own.
+        unsafe { libc::dlerror() };
+    }
+    (address != 0).then_some(address)
+}

@@ -1,0 +1,162 @@
+//! Starting and ending a program as the C library's start-up code does.
+
+use std::arch::naked_asm;
+use std::convert::Infallible;
+use std::ffi::{OsString, c_char, c_int, c_void};
+use std::os::unix::ffi::OsStrExt;
+use std::ptr::null_mut;
+use std::sync::{Arc, OnceLock};
+
+use super::{in_engine, stacks, thread, with_private_heap};
+use crate::link::{DSO_HANDLE, Link, Phase};
+use crate::runtime::Runtime;
+use crate::{Error, Result, settle};
+
+unsafe extern "C" {
+    static environ: *mut *mut c_char;
+    static mut program_invocation_name: *mut c_char;
+    static mut program_invocation_short_name: *mut c_char;
+    fn on_exit(handler: extern "C" fn(c_int, *mut c_void), argument: *mut c_void) -> c_int;
+    fn __cxa_at_quick_exit(handler: extern "C" fn(), handle: *mut c_void) -> c_int;
+    fn __cxa_finalize(handle: usize);
+}
+
+/// The program that owns this process.
+struct Program {
+    runtime: Arc<Runtime>,
+    pid: u32,
+    at_exit: Box<dyn Fn() + Send + Sync>,
+}
+
+static PROGRAM: OnceLock<Program> = OnceLock::new();
+
+pub(super) fn running() -> Option<&'static Runtime> {
+    PROGRAM.get().map(|program| &*program.runtime)
+}
+
+/// An `argv` that the program may change and keep, with its strings in a row as the kernel lays them out.
+pub(crate) struct Arguments(&'static mut [*mut c_char]);
+
+impl Arguments {
+    pub fn new(args: &[OsString]) -> Arguments {
+        let strings = args.iter().flat_map(|arg| arg.as_bytes().iter().copied().chain([0]));
+        let mut next = strings.collect::<Vec<u8>>().leak().as_mut_ptr().cast::<c_char>();
+        let starts = args.iter().map(|arg| {
+            next = next.wrapping_add(arg.len() + 1);
+            next.wrapping_sub(arg.len() + 1)
+        });
+        Arguments(starts.chain([null_mut()]).collect::<Vec<_>>().leak())
+    }
+
+    /// Calls `function`, which takes some or all of the parameters of `main`, as the program.
+    unsafe fn call(&self, function: usize) -> usize {
+        // SAFETY: the caller's promise.
+        with_private_heap(false, || unsafe { call_program(self.0.len() - 1, self.0.as_ptr(), environ, function) })
+    }
+}
+
+/// Calls `function` from a frame that looks like the first of its thread, so that unwinding never meets the engine's.
+#[unsafe(naked)]
+unsafe extern "C" fn call_program(_: usize, _: *const *mut c_char, _: *mut *mut c_char, function: usize) -> usize {
+    naked_asm!(".cfi_startproc", ".cfi_undefined rip", "push rax", "call rcx", "pop rcx", "ret", ".cfi_endproc")
+}
+
+/// Runs the program's constructors and `main`, and exits. Both may do anything.
+pub(crate) unsafe fn become_program(
+    runtime: Arc<Runtime>,
+    mut initialized: usize,
+    main: usize,
+    args: &[OsString],
+    at_exit: Box<dyn Fn() + Send + Sync>,
+) -> Result<Infallible> {
+    extern "C" fn exiting(_: c_int, _: *mut c_void) {
+        run_exit_hook();
+    }
+    let program = Program { runtime: runtime.clone(), pid: std::process::id(), at_exit };
+    PROGRAM.set(program).map_err(|_| Error::Internal("this process already belongs to a program".into()))?;
+    let arguments = Arguments::new(args);
+    stacks::grow_main_stack();
+    stacks::grow_default_stack();
+    thread::watch_main_thread();
+    // SAFETY: the handlers and the names live as long as the process, and the rest is the caller's promise.
+    unsafe {
+        if let Some(name) = args.first() {
+            let folder = name.as_bytes().iter().rposition(|&byte| byte == b'/').map_or(0, |slash| slash + 1);
+            (program_invocation_name, program_invocation_short_name) = (arguments.0[0], arguments.0[0].add(folder));
+        }
+        on_exit(exiting, null_mut());
+        __cxa_at_quick_exit(run_exit_hook, null_mut());
+        *libc::__errno_location() = 0;
+        construct(&runtime, &mut initialized, &arguments)?;
+        let status = arguments.call(main) as u32;
+        with_private_heap(false, || {
+            call_program(status as usize, null_mut(), null_mut(), libc::exit as *const () as usize)
+        });
+    }
+    unreachable!("exit does not return")
+}
+
+/// A child of the program leaves the hook to its parent.
+pub(super) extern "C" fn run_exit_hook() {
+    if let Some(program) = PROGRAM.get().filter(|program| program.pid == std::process::id()) {
+        with_private_heap(true, &program.at_exit);
+    }
+}
+
+/// Resolves ifuncs, and runs or registers the initializers after the first `initialized`. They may do anything.
+pub(crate) unsafe fn construct(runtime: &Runtime, initialized: &mut usize, arguments: &Arguments) -> Result<()> {
+    let link = in_engine(|| runtime.link());
+    for (ifunc, resolver) in in_engine(|| settle::unresolved_ifuncs(runtime, &link))? {
+        // SAFETY: the caller's promise.
+        let chosen = unsafe { arguments.call(resolver) };
+        in_engine(|| runtime.image().redirect(&link, ifunc, chosen))?;
+    }
+    let first = std::mem::replace(initialized, link.initializer_count());
+    let destructors = in_engine(|| functions_of(runtime, &link, Phase::Exit, first))?;
+    if !destructors.is_empty() {
+        // An executable may keep its own registrations from the C library, so the library's function is looked up.
+        let register = in_engine(|| runtime.image().libraries.find("__cxa_atexit")).expect("the C library has it");
+        let handle = dso_handle(runtime).unwrap_or(0) as *mut _;
+        for destructor in destructors {
+            // SAFETY: these are the arguments of `__cxa_atexit`.
+            unsafe { call_program(destructor, null_mut(), handle, register) };
+        }
+    }
+    for constructor in in_engine(|| functions_of(runtime, &link, Phase::Start, first))? {
+        // SAFETY: the caller's promise.
+        unsafe { arguments.call(constructor) };
+    }
+    Ok(())
+}
+
+fn functions_of(runtime: &Runtime, link: &Link, phase: Phase, first: usize) -> Result<Vec<usize>> {
+    let mut functions = Vec::new();
+    for initializer in link.initializers(phase, first) {
+        let address = runtime.image().address(link, initializer.symbol)?;
+        if initializer.is_array {
+            let words = 0..link.symbols()[initializer.symbol].size as usize / size_of::<usize>();
+            // SAFETY: the array has been given its contents, and has that size.
+            functions.extend(words.map(|word| unsafe { (address as *const usize).add(word).read_unaligned() }));
+        } else {
+            functions.push(address);
+        }
+    }
+    // The older kind of array may start with -1 and end with 0.
+    functions.retain(|&function| function != 0 && function != usize::MAX);
+    Ok(functions)
+}
+
+fn dso_handle(runtime: &Runtime) -> Option<usize> {
+    in_engine(|| {
+        let link = runtime.link();
+        runtime.image().address(&link, link.symbols().lookup(DSO_HANDLE)?).ok()
+    })
+}
+
+/// Runs the destructors and exit handlers of the runtime's code now, as `dlclose` would.
+pub(crate) fn finalize(runtime: &Runtime) {
+    if let Some(handle) = dso_handle(runtime) {
+        // SAFETY: handlers exist only if the embedder has run the code, and so has vouched for it.
+        with_private_heap(false, || unsafe { __cxa_finalize(handle) });
+    }
+}

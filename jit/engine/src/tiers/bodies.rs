@@ -1,0 +1,124 @@
+//! Canonical bodies, and the view of the program that the optimiser gets.
+
+use std::cell::RefCell;
+use std::sync::{Arc, Mutex};
+
+use rustc_hash::FxHashMap;
+use samovar_ir::{Data, Definition, Editor, Function, Linkage, Module, Symbol, SymbolKind};
+use samovar_opt::Program;
+
+use super::Baseline;
+use super::profiles::work;
+use crate::link::Origin;
+use crate::runtime::Runtime;
+use crate::{Error, Link, Result, lock, settle};
+
+/// What the engine holds of one function.
+#[derive(Clone, Default)]
+pub(crate) struct Body {
+    /// Lifted on demand and never changed: counters, loop entries and profiles all refer to its handles.
+    canonical: Option<Arc<Function>>,
+    pub baseline: Option<Arc<Baseline>>,
+    /// Held by whoever is making the first version.
+    pub claim: Option<Arc<Mutex<()>>>,
+    pub has_stale_profile: bool,
+}
+
+impl Runtime {
+    pub fn canonical(&self, link: &Link, symbol: Symbol) -> Result<Arc<Function>> {
+        if let Some(func) = self.lifted(symbol) {
+            return Ok(func);
+        }
+        let Some(Definition::Function(func)) = link.definition(symbol)? else {
+            return Err(Error::input(&link.symbols()[symbol].name, "the symbol is called, but is not a function"));
+        };
+        let func = Arc::new(samovar_opt::canonicalize(func));
+        Ok(lock(&self.bodies)[symbol].canonical.get_or_insert(func).clone())
+    }
+
+    /// The canonical body, if it has been lifted.
+    pub fn lifted(&self, symbol: Symbol) -> Option<Arc<Function>> {
+        lock(&self.bodies)[symbol].canonical.clone()
+    }
+
+    /// A copy of the canonical body, with the same handles.
+    pub fn editable(&self, link: &Link, symbol: Symbol) -> Result<Editor> {
+        Ok(Editor::new(Function::clone(&*self.canonical(link, symbol)?)))
+    }
+}
+
+/// The program during one optimising job. Each function's counts are read once, when it is first asked for.
+pub(super) struct View<'a> {
+    runtime: &'a Runtime,
+    link: &'a Link,
+    bodies: RefCell<FxHashMap<Symbol, Arc<Function>>>,
+    data: RefCell<FxHashMap<Symbol, Option<Arc<Data>>>>,
+}
+
+impl<'a> View<'a> {
+    pub fn new(runtime: &'a Runtime, link: &'a Link) -> View<'a> {
+        View { runtime, link, bodies: RefCell::default(), data: RefCell::default() }
+    }
+
+    /// The canonical body with the counts so far.
+    pub fn profiled(&self, symbol: Symbol) -> Result<Arc<Function>> {
+        if let Some(func) = self.bodies.borrow().get(&symbol) {
+            return Ok(func.clone());
+        }
+        let canonical = self.runtime.canonical(self.link, symbol)?;
+        let baseline = self.runtime.planned(self.link, symbol)?.filter(|baseline| baseline.calls() > 0);
+        let counted = baseline.map(|baseline| {
+            let (profile, values) = baseline.profile(&canonical);
+            profile.annotate(&canonical, &values, |address| self.runtime.callee_at(address))
+        });
+        // Of this run's counts and a profile that was given, those that saw more.
+        let known = [self.runtime.imported(self.link, symbol, &canonical), counted].into_iter().flatten();
+        let func = known.max_by(|first, second| work(first).total_cmp(&work(second))).map_or(canonical, Arc::new);
+        self.bodies.borrow_mut().insert(symbol, func.clone());
+        Ok(func)
+    }
+
+    fn is_final(&self, symbol: Symbol, kind: SymbolKind) -> bool {
+        let declaration = &self.link.symbols()[symbol];
+        let may_be_replaced =
+            matches!(declaration.linkage, Linkage::Weak | Linkage::Common) && !self.runtime.options.sealed;
+        declaration.kind == kind && matches!(self.link.origin(symbol), Origin::Unit(..)) && !may_be_replaced
+    }
+}
+
+impl Program for View<'_> {
+    fn symbols(&self) -> &Module {
+        self.link.symbols()
+    }
+
+    fn body(&self, symbol: Symbol) -> Option<Arc<Function>> {
+        // A body that cannot be read is an error only if it is called.
+        self.is_final(symbol, SymbolKind::Function).then(|| self.profiled(symbol).ok())?
+    }
+
+    fn data(&self, symbol: Symbol) -> Option<Arc<Data>> {
+        let read = || match self.is_final(symbol, SymbolKind::Variable).then(|| self.link.definition(symbol)) {
+            Some(Ok(Some(Definition::Variable(data)))) => Some(Arc::new(data)),
+            _ => None,
+        };
+        self.data.borrow_mut().entry(symbol).or_insert_with(read).clone()
+    }
+
+    fn visit_definitions(&self, visit: &mut dyn FnMut(Symbol, &Definition)) -> bool {
+        self.link.symbols().symbols().all(|symbol| {
+            let definition = self.link.definition(symbol).map(|definition| match definition {
+                Some(Definition::Function(func)) => Some(Definition::Function(samovar_opt::canonicalize(func))),
+                other => other,
+            });
+            definition.map(|definition| definition.inspect(|definition| visit(symbol, definition))).is_ok()
+        })
+    }
+
+    fn is_private(&self, symbol: Symbol) -> bool {
+        let declaration = &self.link.symbols()[symbol];
+        let is_closed =
+            || self.runtime.options.sealed && declaration.name != "main" && !settle::may_be_exported(self.link, symbol);
+        let is_unnamed_elsewhere = declaration.linkage == Linkage::Internal || is_closed();
+        is_unnamed_elsewhere && self.link.defines(symbol, declaration.kind) && !self.link.is_exposed(symbol)
+    }
+}

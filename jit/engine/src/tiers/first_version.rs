@@ -1,0 +1,57 @@
+//! Choosing what a function's stub first leads to.
+
+use samovar_ir::Symbol;
+
+use super::Compilers;
+use super::baseline::can_optimize;
+use crate::runtime::Runtime;
+use crate::{Job, Link, Result, Tier, lock};
+
+impl Runtime {
+    /// Gives `symbol`, which is being called, its first code. If the monitor is compiling it, this waits for that.
+    pub(super) fn make_first_version(&self, link: &Link, symbol: Symbol, compilers: &mut Compilers) -> Result<()> {
+        let claim = lock(&self.bodies)[symbol].claim.get_or_insert_default().clone();
+        let _claim = lock(&claim);
+        if self.image().target(symbol).is_some() || self.restore_version(link, Job::Recompile(symbol), None) {
+            return Ok(());
+        }
+        let known = self.baseline(link, symbol)?;
+        let func = known.is_none().then(|| self.editable(link, symbol)).transpose()?;
+        if func.is_some() {
+            self.monitor.note_wait();
+        }
+        let may_optimize = func.as_deref().is_none_or(can_optimize);
+        if self.options.tier == Tier::Optimized && may_optimize && self.optimize(Job::Recompile(symbol), compilers) {
+            return Ok(());
+        }
+        let baseline = match (known, &func) {
+            (Some(baseline), _) => baseline,
+            (None, func) => self.new_baseline(link, symbol, func.as_ref().expect("lifted above"))?,
+        };
+        let has_closed_loop = baseline.plan.get().is_some_and(|plan| plan.entries.has_closed_loop());
+        let earlier_work = baseline.rough_work() + self.imported_work(link, symbol);
+        let is_overdue = self.options.policy.is_overdue(baseline.layout.size, earlier_work);
+        let optimizes_now = self.options.tier == Tier::Adaptive && may_optimize && (has_closed_loop || is_overdue);
+        if optimizes_now && self.optimize(Job::Recompile(symbol), compilers) {
+            return Ok(());
+        }
+        let code = self.baseline_code(link, &baseline, func, compilers)?;
+        self.image().redirect(link, symbol, code)
+    }
+
+    /// Compiles `symbol` before it is called, unless someone else is at it or it needs more than baseline code.
+    pub fn compile_ahead(&self, link: &Link, symbol: Symbol, compilers: &mut Compilers) -> Result<()> {
+        let claim = lock(&self.bodies)[symbol].claim.get_or_insert_default().clone();
+        let Ok(_claim) = claim.try_lock() else { return Ok(()) };
+        if self.image().target(symbol).is_some() || self.baseline(link, symbol)?.is_some() {
+            return Ok(());
+        }
+        let func = self.editable(link, symbol)?;
+        let baseline = self.new_baseline(link, symbol, &func)?;
+        if baseline.plan().entries.has_closed_loop() {
+            return Ok(());
+        }
+        let code = self.baseline_code(link, &baseline, Some(func), compilers)?;
+        self.image().redirect(link, symbol, code)
+    }
+}

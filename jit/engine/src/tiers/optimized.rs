@@ -1,0 +1,122 @@
+//! Optimising a function, or the rest of it from a loop on, and swapping the result in.
+
+use std::panic::{AssertUnwindSafe, catch_unwind};
+use std::sync::Arc;
+use std::time::{Duration, Instant};
+
+use samovar_ir::{Editor, Function, Quality, Symbol};
+use samovar_opt::{Facts, Optimized};
+
+use super::bodies::View;
+use super::version::{self, Version};
+use super::{Baseline, Compilers};
+use crate::runtime::Runtime;
+use crate::{Error, Event, EventKind, Job, Link, Result, Tier, lock};
+
+/// The version with this many before it is not watched for changes of phase, and so is the last.
+const LAST_GENERATION: u32 = 5;
+/// Roughly what it costs to lift and scan a byte of bitcode.
+const SCAN_TIME_PER_BYTE: Duration = Duration::from_nanos(100);
+/// The whole program is scanned for facts once it has run for this many times as long as that will take.
+const SCAN_PATIENCE: u32 = 8;
+
+impl Runtime {
+    /// Does `job`, and says whether it worked. If not, the program goes on in the code that it has.
+    pub fn optimize(&self, job: Job, compilers: &mut Compilers) -> bool {
+        let (started, link) = (Instant::now(), self.link());
+        let outcome =
+            catch_unwind(AssertUnwindSafe(|| self.try_optimize(&link, job, compilers))).unwrap_or_else(|panic| {
+                let message =
+                    panic.downcast_ref::<String>().map(String::as_str).or(panic.downcast_ref::<&str>().copied());
+                Err(Error::Internal(message.unwrap_or("a panic").into()))
+            });
+        outcome
+            .map(|event| self.record(event, started))
+            .map_err(|error| self.record_failure(job.symbol(), &error, started))
+            .is_ok()
+    }
+
+    pub fn record_failure(&self, symbol: Symbol, error: &Error, started: Instant) {
+        self.record(Event::new(EventKind::Failed(error.to_string()), &self.link().symbols()[symbol].name), started);
+    }
+
+    fn try_optimize(&self, link: &Link, job: Job, compilers: &mut Compilers) -> Result<Event> {
+        let (symbol, view) = (job.symbol(), View::new(self, link));
+        let facts = self.facts(link, &view);
+        let (started, baseline, previous) = (Instant::now(), self.planned(link, symbol)?, self.version(job));
+        let generation = previous.map_or(0, |previous| previous.generation + 1);
+        let body = view.profiled(symbol)?;
+        let is_counted = baseline.is_some() && body.count(body.entry()).quality != Quality::Guessed;
+        let is_watched = is_counted && generation < LAST_GENERATION;
+        let (kind, func) = match (job, &baseline) {
+            (Job::EnterLoop(_, index), Some(baseline)) => {
+                let may_change = is_watched && baseline.plan().entries.may_change_course(&body, index);
+                (
+                    EventKind::LoopEntry,
+                    baseline.plan().entries.continuation(&body, index, version::exits(link, may_change)),
+                )
+            }
+            _ if self.image().target(symbol).is_some() => (EventKind::Recompiled, Function::clone(&body)),
+            _ => (EventKind::Optimized, Function::clone(&body)),
+        };
+        let pipeline = &self.options.pipeline;
+        let Optimized { function, inlined } = match &self.options.observer {
+            Some(observer) => pipeline.optimize(symbol, func, &view, &facts, &mut *lock(observer)),
+            None => pipeline.optimize(symbol, func, &view, &facts, &mut ()),
+        }?;
+        let mut event = Event::new(kind, &link.symbols()[symbol].name);
+        (event.passes_took, event.generation) = (started.elapsed(), generation);
+        event.inlined = inlined.iter().map(|&callee| link.symbols()[callee].name.clone()).collect();
+
+        let (mut func, table) = (Editor::new(function), self.new_version_table(baseline.as_deref())?);
+        version::lower_exits(link, &mut func);
+        if is_watched {
+            version::count_cold_work(link, &mut func);
+        }
+        let object = self.generate(link, symbol, job.into(), func, compilers, &mut event)?;
+        // A last version could not notice that a later run has other ways.
+        if generation < LAST_GENERATION {
+            self.memorize(|memory| memory.remember_code(symbol, job.into(), event.saved(&object, &inlined)));
+        }
+        let code;
+        (code, event.code_bytes) = self.link_object(link, symbol, job.into(), object, table.address())?;
+        let version = Version { job, generation, size: event.instructions, inlined, table };
+        self.swap_in(link, Arc::new(version), code, baseline.as_deref()).map(|()| event)
+    }
+
+    /// Makes `code` the one that calls or running frames go to.
+    pub(super) fn swap_in(
+        &self,
+        link: &Link,
+        version: Arc<Version>,
+        code: usize,
+        baseline: Option<&Baseline>,
+    ) -> Result<()> {
+        match (version.job, baseline) {
+            (Job::EnterLoop(_, index), Some(baseline)) => baseline.open_loop_entry(index, code),
+            (job, _) => self.image().redirect(link, job.symbol(), code)?,
+        }
+        lock(&self.versions).insert(version.job, version).inspect(|previous| previous.set_successor(code));
+        Ok(())
+    }
+
+    /// The latest version that `job` made.
+    pub fn version(&self, job: Job) -> Option<Arc<Version>> {
+        lock(&self.versions).get(&job).cloned()
+    }
+
+    /// Facts need every body lifted, so a large program goes without them until it has run for a while.
+    fn facts(&self, link: &Link, view: &View) -> Arc<Facts> {
+        if let Some(facts) = &*lock(&self.facts) {
+            return facts.clone();
+        }
+        let scan_time = SCAN_TIME_PER_BYTE.saturating_mul(link.unit_bytes().try_into().unwrap_or(u32::MAX));
+        let is_timed = self.options.tier == Tier::Adaptive && !self.options.stress;
+        if is_timed && scan_time > Duration::from_millis(2).max(self.started.elapsed() / SCAN_PATIENCE) {
+            return Arc::default();
+        }
+        let facts = Arc::new(self.options.pipeline.learn_facts(view));
+        *lock(&self.facts) = Some(facts.clone());
+        facts
+    }
+}

@@ -1,0 +1,50 @@
+//! Profile files: starting from one, and making one.
+
+use samovar_ir::{Function, Symbol};
+use samovar_profile::{Mismatch, ProfileFile};
+
+use crate::runtime::Runtime;
+use crate::{Event, EventKind, Link, Result, lock};
+
+impl Runtime {
+    /// `canonical` with the counts that the given profile has for it. A body that has changed is reported once.
+    pub(super) fn imported(&self, link: &Link, symbol: Symbol, canonical: &Function) -> Option<Function> {
+        let outcome = self.options.profile.as_ref()?.annotate(link.symbols(), (symbol, canonical));
+        if matches!(outcome, Err(Mismatch::Changed))
+            && !std::mem::replace(&mut lock(&self.bodies)[symbol].has_stale_profile, true)
+        {
+            self.record(Event::new(EventKind::StaleProfile, &link.symbols()[symbol].name), std::time::Instant::now());
+        }
+        outcome.ok()
+    }
+
+    /// The instructions that the given profile says `symbol` ran.
+    pub(super) fn imported_work(&self, link: &Link, symbol: Symbol) -> f64 {
+        let imported = || self.imported(link, symbol, &*self.canonical(link, symbol).ok()?);
+        self.options.profile.as_ref().and_then(|_| imported()).map_or(0.0, |func| work(&func))
+    }
+
+    /// All that has been counted so far, with the tiering events.
+    pub fn export_profile(&self) -> Result<ProfileFile> {
+        let (link, baselines, mut file) = (self.link(), lock(&self.counting).clone(), ProfileFile::default());
+        for baseline in baselines.iter().filter(|baseline| baseline.calls() > 0) {
+            self.planned(&link, baseline.symbol)?;
+            let canonical = self.canonical(&link, baseline.symbol)?;
+            let (profile, values) = baseline.profile(&canonical);
+            file.add(link.symbols(), (baseline.symbol, &canonical), &profile, &values, |address| {
+                self.callee_at(address)
+            });
+        }
+        file.events = lock(&self.events).clone();
+        Ok(file)
+    }
+
+    pub(super) fn callee_at(&self, address: u64) -> Option<Symbol> {
+        self.image().function_with_address(address as usize)
+    }
+}
+
+/// How many instructions `func` ran, by its counts.
+pub(super) fn work(func: &Function) -> f64 {
+    func.blocks().map(|block| func.count(block).value * func.insts(block).count() as f64).sum()
+}
