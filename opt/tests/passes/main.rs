@@ -2,6 +2,7 @@
 
 mod files;
 mod loop_entry;
+mod own_pass;
 mod properties;
 
 use samovar_opt::Pipeline;
@@ -16,4 +17,9 @@ fn chosen_pass() -> Option<String> {
 /// Fails with all of `failures`, so that one does not hide the next.
 fn assert_none(failures: &[String]) {
     assert!(failures.is_empty(), "{} failed:\n\n{}", failures.len(), failures.join("\n\n"));
+}
+
+#[test]
+fn the_manual_shows_the_pass_that_is_tested_here() {
+    assert!(include_str!("../../../docs/testing.md").contains(include_str!("own_pass.rs")));
 }
