@@ -25,7 +25,7 @@ mod trace;
 pub use budget::Budget;
 pub use context::{Context, Observer, Remark};
 pub use entry::{Exits, LoopEntries, LoopEntry};
-pub use ipo::Facts;
+pub use ipo::{Facts, arrange_functions};
 pub use limits::Limits;
 pub use pass::{Changed, Pass, Run};
 pub use pipeline::{Error, Optimized, Pipeline, canonicalize};

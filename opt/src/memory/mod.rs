@@ -2,6 +2,7 @@
 
 mod bytes;
 mod copies;
+mod frontiers;
 mod loads;
 mod objects;
 mod promote;

@@ -2,9 +2,12 @@
 //!
 //! A function that calls `setjmp` keeps its slots, as they must hold their latest values after a `longjmp`.
 
-use rustc_hash::FxHashMap;
-use samovar_ir::{Block, Constant, Editor, Flags, Function, Inst, Opcode, SecondaryMap, Slot, Type, Value};
+use std::cell::OnceCell;
 
+use rustc_hash::FxHashMap;
+use samovar_ir::{Block, Constant, Editor, Flags, Inst, Opcode, SecondaryMap, Slot, Type, Value};
+
+use super::frontiers::Frontiers;
 use crate::analysis::calls_returns_twice;
 use crate::{Changed, Context};
 
@@ -34,10 +37,10 @@ pub(super) fn promote(func: &mut Editor) -> usize {
         return 0;
     }
     let variables = find_variables(func);
-    let mut loaded = Loaded::new();
+    let (mut loaded, frontiers) = (Loaded::new(), OnceCell::new());
     for variable in &variables {
         if let Some(ty) = variable.ty {
-            connect_loads(func, ty, &variable.accesses, &mut loaded);
+            connect_loads(func, ty, &variable.accesses, &frontiers, &mut loaded);
         }
     }
     for &inst in variables.iter().flat_map(|variable| &variable.accesses) {
@@ -72,8 +75,13 @@ fn find_variables(func: &Editor) -> Vec<Variable> {
     promotable.map(|(_, variable)| std::mem::take(variable)).collect()
 }
 
-fn connect_loads(func: &mut Editor, ty: Type, accesses: &[Inst], loaded: &mut Loaded) {
-    let sole_store = sole_store(func, accesses);
+fn connect_loads(
+    func: &mut Editor,
+    ty: Type,
+    accesses: &[Inst],
+    frontiers: &OnceCell<Option<Frontiers>>,
+    loaded: &mut Loaded,
+) {
     let mut at_end: FxHashMap<Block, Value> = FxHashMap::default();
     let (mut open_loads, mut open_blocks) = (Vec::new(), Vec::new());
     for &inst in accesses {
@@ -82,8 +90,7 @@ fn connect_loads(func: &mut Editor, ty: Type, accesses: &[Inst], loaded: &mut Lo
             Opcode::Store => _ = at_end.insert(block, func[inst].args[1]),
             Opcode::LifetimeStart => _ = at_end.insert(block, func.constant(Constant::Undef(ty))),
             Opcode::Load => {
-                let dominating = || sole_store.filter(|&store| comes_before(func, func.block_of(store), block));
-                let value = at_end.get(&block).copied().or_else(|| dominating().map(|store| func[store].args[1]));
+                let value = at_end.get(&block).copied();
                 loaded[func.result(inst)] = value;
                 if value.is_none() {
                     open_loads.push(inst);
@@ -93,20 +100,16 @@ fn connect_loads(func: &mut Editor, ty: Type, accesses: &[Inst], loaded: &mut Lo
             _ => {}
         }
     }
-    let values = func.values_on_entry(ty, |block| at_end.get(&block).copied(), &open_blocks);
+    if open_loads.is_empty() {
+        return;
+    }
+    let values = match frontiers.get_or_init(|| Frontiers::new(func)) {
+        Some(frontiers) => frontiers.values_on_entry(func, ty, &at_end, &open_blocks),
+        None => func.values_on_entry(ty, |block| at_end.get(&block).copied(), &open_blocks),
+    };
     for (load, value) in open_loads.into_iter().zip(values) {
         loaded[func.result(load)] = Some(value);
     }
-}
-
-/// Most slots are stored once, and then need no walk over their live range.
-fn sole_store(func: &Function, accesses: &[Inst]) -> Option<Inst> {
-    let mut stores = accesses.iter().copied().filter(|&inst| func[inst].opcode == Opcode::Store);
-    stores.next().filter(|_| stores.next().is_none())
-}
-
-fn comes_before(func: &Editor, first: Block, second: Block) -> bool {
-    first != second && (first == func.entry() || func.dominators().dominates(first, second))
 }
 
 fn resolve(loaded: &mut Loaded, load: Value) -> Value {

@@ -18,7 +18,7 @@ use std::iter::successors;
 use samovar_ir::{Attrs, Editor, FnFlags, Inst, Intern, Symbol};
 
 use self::policy::{Choice, Policy};
-pub(super) use self::template::Templates;
+pub(super) use self::template::{Templates, work};
 use super::promote::{likely_callees, promote};
 use super::site::{calls_in, cut_long_blocks, update_call};
 use crate::{Budget, Changed, Context};
