@@ -32,3 +32,11 @@ fn a_hot_loop_in_main_is_entered_while_it_runs() -> Result<()> {
 fn a_call_reaches_recompiled_code_through_its_patched_stub() -> Result<()> {
     require_code_to_move("watch_call", "patched_stubs")
 }
+
+#[test]
+fn a_loop_that_never_returns_follows_a_change_of_phase() -> Result<()> {
+    at_each_level(|scene| {
+        scene.bitcode(&["two_phases.c"])?;
+        scene.run(Mode::Adaptive, &["two_phases.bc", "--", MANY_STEPS])?.require_like(&exits(0, "followed\n"))
+    })
+}

@@ -2,7 +2,10 @@
 
 mod adaptation;
 mod bad_input;
+mod cache;
+mod diagnosis;
 mod inputs;
 mod linking;
 mod lli;
+mod profiles;
 mod scene;

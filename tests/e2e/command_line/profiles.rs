@@ -1,0 +1,70 @@
+//! Profile files: written by a run, shown, merged, and used by later runs and ahead of time.
+
+use anyhow::{Result, ensure};
+use samovar_tests::process::Status;
+use samovar_tests::product::Mode;
+
+use crate::scene::{Scene, once};
+
+/// Counts a whole run in baseline code, so that the counts are exact.
+fn record(scene: &Scene, file: &str) -> Result<()> {
+    scene.bitcode(&["divides.c"])?;
+    scene.run(Mode::Baseline, &["divides.bc", "--profile-out", file, "--", "7", "200000"])?.require_healthy_engine()
+}
+
+fn show(scene: &Scene, file: &str) -> Result<String> {
+    Ok(scene.samovar(&["profile", "show", file])?.behaviour.stdout.replace([',', '_'], ""))
+}
+
+#[test]
+fn profiles_are_shown_and_merged() -> Result<()> {
+    once(|scene| {
+        record(scene, "one")?;
+        let one = show(scene, "one")?;
+        ensure!(["mix", "200000", "scramble"].iter().all(|word| one.contains(word)), "{one}");
+        scene.samovar(&["profile", "merge", "one", "one", "-o", "two"])?.require_status(Status::SUCCESS)?;
+        Ok(ensure!(show(scene, "two")?.contains("400000")))
+    })
+}
+
+#[test]
+fn a_run_optimises_at_once_what_a_profile_shows_to_be_hot() -> Result<()> {
+    once(|scene| {
+        record(scene, "profile")?;
+        let plain = scene.run(Mode::Baseline, &["divides.bc", "--", "9", "1"])?;
+        let primed = scene.run(Mode::Adaptive, &["divides.bc", "--profile-in", "profile", "--", "9", "1"])?;
+        primed.require_like(&plain.outcome.behaviour)?;
+        primed.require_some("optimized_functions")
+    })
+}
+
+#[test]
+fn opt_gives_branch_weights_and_reports_changed_functions() -> Result<()> {
+    once(|scene| {
+        record(scene, "profile")?;
+        let optimise = || scene.samovar(&["opt", "divides.bc", "--profile-in", "profile", "-o", "out.ll"]);
+        let same = optimise()?;
+        same.require(same.stderr.is_empty(), "an unchanged function was reported")?;
+        let text = String::from_utf8(scene.read("out.ll")?)?;
+        ensure!(text.contains("branch_weights") && text.contains("\"function_entry_count\", i64 200000"));
+
+        scene.compile("clang-22", &["-DSALT=x/3", "-c", "-emit-llvm"], "divides.c", "divides.bc")?;
+        let changed = optimise()?;
+        changed.require_status(Status::SUCCESS)?;
+        changed.require(changed.stderr.contains("scramble has changed") && !changed.stderr.contains("mix"), "wrong report")
+    })
+}
+
+#[test]
+fn a_truncated_or_foreign_profile_is_refused_by_name() -> Result<()> {
+    once(|scene| {
+        record(scene, "profile")?;
+        let whole = scene.read("profile")?;
+        scene.write("truncated", &whole[..whole.len() / 2])?;
+        ["truncated", "divides.bc", "missing"].into_iter().try_for_each(|file| {
+            let refusal = scene.samovar(&["run", "divides.bc", "--profile-in", file, "--", "7", "1"])?;
+            refusal.require_status(Status::REFUSED)?;
+            refusal.require(refusal.stderr.contains(file), "the file is not named")
+        })
+    })
+}
