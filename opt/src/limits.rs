@@ -113,6 +113,10 @@ limits! {
     rotate_header_size: usize = 20, 50;
     /// How many times as often as the preheader an instruction must run to be moved there.
     hoist_ratio: f64 = 1.01, 0.0;
+    /// The largest loop that is copied so that loads can be hoisted behind overlap checks.
+    checked_hoist_size: usize = 100, 200;
+    /// The least average trip count of such a loop.
+    checked_hoist_trips: f64 = 16.0, 0.0;
     /// The most exits on which a promoted place is written back.
     promote_exits: usize = 8, 8;
     /// The largest loop that is unswitched.
@@ -142,7 +146,7 @@ limits! {
     /// The largest loop that is vectorised.
     vector_body_size: usize = 400, 400;
     /// The most pairs of pointers that are checked for overlap on entering a loop.
-    vector_checks: usize = 12, 12;
+    overlap_checks: usize = 12, 12;
     /// The trip count that is assumed of a loop whose counts show less.
     vector_least_trips: f64 = 0.0, 8.0;
     /// The cost up to which a vector loop's body is repeated.

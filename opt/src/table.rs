@@ -40,6 +40,7 @@ pub const PASSES: &[Pass] = &[
     // Loops.
     Pass { name: "rotate", run: Run::Function(loops::rotate_loops), summary: "moves a loop's test from its top to its bottom" },
     Pass { name: "licm", run: Run::Function(loops::hoist_invariants), summary: "moves invariant computations and loads out of loops" },
+    Pass { name: "licm-checked", run: Run::Function(loops::hoist_behind_checks), summary: "hoists loads in a version of a loop that checks where its stores go" },
     Pass { name: "promote-in-loops", run: Run::Function(loops::promote_in_loops), summary: "keeps memory that a loop updates in a value" },
     Pass { name: "unswitch", run: Run::Function(loops::unswitch_loops), summary: "makes a version of a loop for each outcome of an invariant branch" },
     Pass { name: "indvars", run: Run::Function(loops::simplify_induction), summary: "widens, merges and decides counters, and deletes loops that only count" },
@@ -78,9 +79,9 @@ pub(crate) const STANDARD: &[&str] = &[
 
     // Loops.
     "rotate", "combine", "simplify-cfg", "licm", "unswitch", "ranges", "simplify-cfg", "unroll-fully", "gvn",
-    "split-slots", "forward-loads", "licm", "promote-in-loops", "indvars", "loop-idioms", "combine", "dce",
-    "simplify-cfg", "form-selects",
-    "vectorize", "peel", "unroll", "sccp", "simplify-cfg", "unroll-fully", "dce", "simplify-cfg",
+    "split-slots", "forward-loads", "licm", "promote-in-loops", "licm-checked", "indvars", "loop-idioms",
+    "combine", "dce", "simplify-cfg", "form-selects",
+    "peel", "vectorize", "unroll", "sccp", "simplify-cfg", "unroll-fully", "dce", "simplify-cfg",
 
     // Traces.
     "peel-cases", "form-branches", "thread-jumps", "superblocks", "enlarge-superblocks", "simplify-cfg", "gvn",

@@ -20,7 +20,7 @@ pub use bits::{Bits, KnownBits};
 pub use comparison::{Comparison, Relation, as_unsigned};
 pub use conditions::{consequences, edge_case};
 pub use escape::{Object, calls_returns_twice, captures, follow_pointer};
-pub use induction::{Atom, CountedExit, Induction, Linear, LoopShape, Recurrence, Terms, View};
+pub use induction::{Atom, CountedExit, Induction, Linear, LoopShape, Recurrence, Span, Terms, View};
 pub use knowledge::Knowledge;
 pub use patterns::Patterns;
 pub use poison::is_well_defined;

@@ -1,7 +1,7 @@
 //! Idioms: a loop's store that fills or copies consecutive memory becomes one `memset`, `memcpy` or `memmove`.
 
 use samovar_ir::{
-    Access, Align, Constant, Detail, Editor, Effects, FnFlags, Function, Inst, InstData, Opcode, Quality, Type, Value,
+    Access, Align, Constant, Detail, Editor, Effects, FnFlags, Function, Inst, InstData, Opcode, Type, Value,
 };
 
 use super::indvars::sole_exact_exit;
@@ -46,8 +46,7 @@ fn recognize(func: &mut Editor, lp: &Candidate, cx: &mut Context) -> Verdict {
     let goes_on = |inst| func.effects(inst).always_continues() && !func.effects(inst).contains(Effects::ORDERED);
     require(lp.insts(func).all(goes_on) && lp.is_acyclic(func), "the loop may stop or be watched before it ends")?;
 
-    let is_guessed = func.count(lp.header).quality == Quality::Guessed;
-    let trips = exit.passes.map_or(if is_guessed { f64::MAX } else { lp.average_trips(func) }, |n| n as f64 + 1.0);
+    let trips = exit.passes.map_or(lp.expected_trips(func), |n| n as f64 + 1.0);
     let memory = LoopMemory::new(func, lp, Effects::READS | Effects::WRITES, cx);
     let choices: Vec<_> = idioms.iter().map(|idiom| idiom.choose_opcode(func, &memory, trips, cx)).collect();
     for (idiom, opcode) in idioms.iter().zip(&choices) {

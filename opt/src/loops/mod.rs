@@ -1,5 +1,6 @@
 //! Passes over loops.
 
+mod checked;
 mod idioms;
 mod indvars;
 mod licm;
@@ -13,6 +14,7 @@ mod vectorize;
 mod visit;
 mod widen;
 
+pub use checked::hoist_behind_checks;
 pub use idioms::recognize_idioms;
 pub use indvars::simplify_induction;
 pub use licm::hoist_invariants;

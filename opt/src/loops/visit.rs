@@ -12,6 +12,8 @@ use crate::{Budget, Changed, Context, Limits};
 
 /// A loop that holds this many levels of loops is left alone, which bounds how often a block is read.
 const LEVELS: usize = 8;
+/// How many times longer than estimated a loop with guessed counts may well be.
+const GUESS_FACTOR: f64 = 16.0;
 
 /// What a pass did to a loop.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -115,6 +117,12 @@ impl std::ops::Deref for Candidate {
 }
 
 impl Candidate {
+    /// The average trip count, for a transform that checks at run time whether the loop is long enough.
+    pub fn expected_trips(&self, func: &Function) -> f64 {
+        let is_guessed = func.count(self.header).quality == Quality::Guessed;
+        self.average_trips(func) * if is_guessed { GUESS_FACTOR } else { 1.0 }
+    }
+
     /// Takes the price of `instructions` copied from the loop out of `budget`, if the loop may be copied and deserves it.
     pub fn pay_for_copies(
         &self,

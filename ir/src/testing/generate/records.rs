@@ -44,9 +44,16 @@ pub fn over_records(body: &mut Body, _: Arms) {
     let (invariant, total) =
         (body.sure_or_constant(wide), body.place(|place| place.is_writable && place.element.is_int()));
     let (sum, ending) = (body.add_counter(invariant), body.dice.below(8));
+    let setting = body.dice.pick(&[to.place, from.place, total]);
+    let setting = body.any_element(setting);
     body.repeat(&range, trips, |body, counter, [exit, _]| {
         if body.dice.one_in(5) {
             body.check_bound(counter, bound, exit);
+        }
+        let mut invariant = invariant;
+        if !is_vector && body.dice.one_in(3) {
+            let setting = body.load(setting, setting.element, None);
+            invariant = body.convert(setting, wide);
         }
         let (mut dice, mut values) = (body.dice, Vec::new());
         for field in 0..fields {

@@ -6,6 +6,7 @@
 mod exits;
 mod linear;
 mod shape;
+mod span;
 
 use std::ops::RangeInclusive;
 
@@ -15,6 +16,7 @@ use samovar_ir::{Constant, Def, Detail, Flags, Function, InstData, Opcode, Type,
 pub use exits::CountedExit;
 pub use linear::{Atom, Linear, Terms};
 pub use shape::LoopShape;
+pub use span::Span;
 
 /// How many instructions deep a value is followed.
 const DEPTH: usize = 32;

@@ -8,7 +8,7 @@ use rustc_hash::FxBuildHasher;
 use samovar_ir::{Builder, Constant, Editor, Function, Inst, IntCond, Opcode, Type, Value};
 
 use crate::Context;
-use crate::analysis::{Aliases, Induction, Linear, LoopShape, Recurrence, View};
+use crate::analysis::{Aliases, Induction, Linear, LoopShape, Recurrence, Span, View};
 use crate::loops::visit::require;
 
 /// A load or store, as an offset from its stream.
@@ -78,7 +78,7 @@ impl Accesses {
         accesses.group_stores(func)?;
         accesses.find_dependences(func, &Aliases::across_in(func, lp.loops.clone(), lp.id, cx));
         require(accesses.window > 1, "an iteration depends on memory that the one before it wrote")?;
-        require(accesses.suspects.len() <= cx.limits.vector_checks, "too many pairs of pointers may overlap")?;
+        require(accesses.suspects.len() <= cx.limits.overlap_checks, "too many pairs of pointers may overlap")?;
         Ok(accesses)
     }
 
@@ -165,11 +165,8 @@ impl Accesses {
             // Streams that keep their distance are apart throughout if they are in the first window.
             let keeps_distance = self.stream(one).step == self.stream(other).step;
             let last = if keeps_distance { Linear::from(window as i64 - 1) } else { last.clone() };
-            let [(start, end), (other_start, other_end)] =
-                [one, other].map(|stream| bounds(self.stream(stream), self.streams[stream], &last));
-            let reach = end.minus(&other_start).plus(-1).build(at, Type::I64);
-            let lengths = end.minus(&start).plus_times(&other_end.minus(&other_start), 1).plus(-1).build(at, Type::I64);
-            let is_apart = at.icmp(IntCond::Uge, reach, lengths);
+            let [one, other] = [one, other].map(|stream| self.stream(stream).span(self.streams[stream], &last));
+            let is_apart = one.build_is_apart(at, &other);
             holds = at.op(Opcode::And, &[holds, is_apart]);
         }
         // An address may be poison if the loop is left before it is used.
@@ -182,7 +179,8 @@ impl Accesses {
         }
         let mut all_bits = trips;
         for ((index, view), &extent) in &self.indices {
-            for bound in <[Linear; 2]>::from(bounds(index, extent, last)) {
+            let Span { start, end } = index.span(extent, last);
+            for bound in [start, end] {
                 let from_least = bound.plus(-*view.range(32).start() as i64).build(at, Type::I64);
                 all_bits = at.op(Opcode::Or, &[all_bits, from_least]);
             }
@@ -208,12 +206,6 @@ fn stretch<Key: std::hash::Hash + Eq>(extents: &mut Extents<Key>, key: Key, low:
     let extent = entry.or_insert((low, high));
     *extent = (extent.0.min(low), extent.1.max(high));
     index
-}
-
-/// The least and greatest that `recurrence` plus its extent is, up to the iteration `last`.
-fn bounds(recurrence: &Recurrence, (low, high): (i64, i64), last: &Linear) -> (Linear, Linear) {
-    let (first, last) = (&recurrence.start, &recurrence.at(last));
-    if recurrence.step < 0 { (last.plus(low), first.plus(high)) } else { (first.plus(low), last.plus(high)) }
 }
 
 fn is_store(func: &Function, member: &Member) -> bool {

@@ -12,7 +12,7 @@ mod lanes;
 mod plan;
 mod reduction;
 
-use samovar_ir::{Editor, FnFlags, Quality, Value};
+use samovar_ir::{Editor, FnFlags, Value};
 
 use self::accesses::Accesses;
 use self::body::Body;
@@ -23,9 +23,6 @@ use super::trips::Trips;
 use super::visit::{Candidate, Edit, Verdict, Visit, require, visit_loops};
 use crate::analysis::{Induction, Recurrence};
 use crate::{Budget, Changed, Context};
-
-/// How many times longer than estimated a loop with guessed counts is taken to be: short ones skip the vector loop.
-const GUESS_FACTOR: f64 = 16.0;
 
 /// Vectorises the hot innermost loops that gain from it.
 pub fn vectorize_loops(func: &mut Editor, cx: &mut Context) -> Changed {
@@ -38,9 +35,7 @@ pub fn vectorize_loops(func: &mut Editor, cx: &mut Context) -> Changed {
 
 fn vectorize(func: &mut Editor, lp: &Candidate, budget: &mut Budget, cx: &mut Context) -> Verdict {
     let vector_loop = VectorLoop::of(func, lp, cx)?;
-    let is_guessed = func.count(lp.header).quality == Quality::Guessed;
-    let average = lp.average_trips(func) * if is_guessed { GUESS_FACTOR } else { 1.0 };
-    let schedule = cost::schedule(func, lp, &vector_loop, average, cx.limits)?;
+    let schedule = cost::schedule(func, lp, &vector_loop, lp.expected_trips(func), cx.limits)?;
     lp.pay_for_copies(func, budget, schedule.size)?;
     let cost::Width { lanes, iterations } = schedule.widths[0];
     cx.applied(func, lp.header, format_args!("vectorised {iterations} iterations at a time, in {lanes} lanes"));
