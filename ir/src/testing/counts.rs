@@ -35,8 +35,9 @@ pub fn check_sums(source: &Module, target: &Module) -> Result<usize, String> {
     let (mut ledger, mut compared) = (Ledger { source, per_call: FxHashMap::default() }, 0);
     // Generated functions call directly only themselves and those before them.
     for (symbol, func) in source.functions() {
-        // Inlining a function into itself rightly adds to its sums.
-        let before = ledger.sums(func).filter(|sums| !sums.contains_key(&Mark::Opaque(Some(symbol))));
+        // Inlining a recursive function adds to the sums, and may leave just as many calls of it.
+        let is_recursive = |mark: &Mark| matches!(*mark, Mark::Opaque(Some(callee)) if calls_itself(source, callee));
+        let before = ledger.sums(func).filter(|sums| !sums.keys().any(is_recursive));
         let after = target.function(symbol).and_then(|func| ledger.sums(func));
         if let Some((before, after)) = before.zip(after) {
             let floor = func.count(func.entry()).value * 1e-3;
@@ -46,6 +47,10 @@ pub fn check_sums(source: &Module, target: &Module) -> Result<usize, String> {
         ledger.learn(symbol, func);
     }
     Ok(compared)
+}
+
+fn calls_itself(module: &Module, symbol: Symbol) -> bool {
+    module.function(symbol).is_some_and(|func| func.all_insts().any(|inst| func.direct_callee(inst) == Some(symbol)))
 }
 
 fn compare(before: &Sums, after: &Sums, floor: f64) -> Result<usize, String> {

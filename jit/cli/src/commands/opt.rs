@@ -54,6 +54,7 @@ fn output(path: &str) -> Result<Output, &'static str> {
 }
 
 pub fn run(args: Args) -> anyhow::Result<i32> {
+    let is_standard = args.passes.is_none();
     let mut pipeline = args.passes.map_or_else(|| Ok(Pipeline::default()), |names| Pipeline::named(&names))?;
     args.watch.apply(&mut pipeline)?;
     if args.eager {
@@ -71,6 +72,9 @@ pub fn run(args: Args) -> anyhow::Result<i32> {
     let symbols = if args.watch.needs_observer() { module.clone() } else { Default::default() };
     let outcome = pipeline.optimize_module(&mut module, &mut Watcher { args: args.watch, symbols, passes_run: 0 });
     outcome.or_else(|(symbol, error)| Err(error).context(demangle(&module[symbol].name)))?;
+    if is_standard {
+        samovar_opt::arrange_functions(&mut module);
+    }
 
     let bytes = match args.output.format {
         Some(format) => {
