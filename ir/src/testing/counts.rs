@@ -11,7 +11,7 @@ use super::externals::OBSERVE;
 use crate::{Constant, Count, Editor, Function, Inst, Module, Opcode, Quality, Symbol};
 
 const TOLERANCE: f64 = 1e-4;
-/// Beyond this many runs for each call, a block is in a cycle that the profile never leaves, and its count is arbitrary.
+/// Beyond this many runs for each call, a block is in a cycle that nothing leaves, and its count is arbitrary.
 const ENDLESS: f64 = 1e8;
 
 /// Something whose expected executions are summed.

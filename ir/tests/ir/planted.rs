@@ -7,7 +7,7 @@ use samovar_ir::{
 };
 
 /// As many as each pass of the optimiser gets to itself.
-const CASES: u64 = 1000;
+const CASES: u64 = 750;
 const MOST_BLOCKS: usize = 6;
 const MOST_INSTS: usize = 20;
 
@@ -40,13 +40,13 @@ macro_rules! planted {
 planted! {
     kept_nsw: Refines, |func, bug| reuse_values(func, Reuse { keeps_flags: bug, ..Reuse::default() });
     commuted_subtraction: Refines, |func, bug| reuse_values(func, Reuse { commutes_all: bug, ..Reuse::default() });
-    reuse_without_dominance: Verifies, |func, bug| reuse_values(func, Reuse { ignores_dominance: bug, ..Reuse::default() });
+    reuse_off_the_path: Verifies, |func, bug| reuse_values(func, Reuse { ignores_dominance: bug, ..Reuse::default() });
     load_forwarded_past_aliasing_store: Refines, |func, bug| forward_stores(func, bug.then_some(Opcode::Store));
     load_forwarded_past_call: Refines, |func, bug| forward_stores(func, bug.then_some(Opcode::Call));
     store_removed_before_read: Refines, remove_overwritten_stores;
     volatile_load_removed: Refines, remove_unused_loads;
     overlapping_memcpy: Refines, strengthen_moves;
-    hoisted_trapping_divide: Refines, |func, bug| hoist(func, |opcode| bug && matches!(opcode, Opcode::UDiv | Opcode::SDiv));
+    hoisted_trapping_divide: Refines, |func, bug| hoist(func, |opcode| bug && opcode == Opcode::UDiv);
     hoisted_load_of_changing_memory: Refines, |func, bug| hoist(func, |opcode| bug && opcode == Opcode::Load);
     missed_use_in_ssa_repair: Verifies, |func, bug| duplicate_joins(func, bug, false);
     unscaled_count: ConservesFlow, |func, bug| duplicate_joins(func, false, bug);

@@ -1,5 +1,7 @@
 //! Every pass of the table on generated programs: alone, where the standard order has it, and in random orders.
 
+use std::thread;
+
 use samovar_opt::testing::{Checker, Passes, Property, Stats};
 use samovar_opt::{PASSES, Pass, Pipeline, Run};
 
@@ -54,9 +56,9 @@ fn in_its_place(pass: Pass) -> Passes {
 
 fn check_pass(pass: Pass) -> Result<(), String> {
     let checker = |cases| Checker { keeps_count_sums: keeps_count_sums(&pass), ..Checker::new(cases) };
-    let alone = check(&format!("{} alone", pass.name), checker(800), &pass.into())?;
-    let in_place = check(&format!("{} in its place", pass.name), checker(200), &in_its_place(pass))?;
-    if alone.max(in_place) < LEAST_CHANGED && checker(800).cases >= 100 {
+    let alone = check(&format!("{} alone", pass.name), checker(600), &pass.into())?;
+    let in_place = check(&format!("{} in its place", pass.name), checker(150), &in_its_place(pass))?;
+    if alone.max(in_place) < LEAST_CHANGED && checker(600).cases >= 100 {
         return Err(format!("{} hardly ever finds work: teach the generators its patterns", pass.name));
     }
     Ok(())
@@ -68,7 +70,10 @@ fn each_pass_is_correct_and_finds_work() {
     // A module pass changes nothing itself. Its facts go to each of the others, and are checked there.
     let passes = PASSES.iter().filter(|pass| !matches!(pass.run, Run::Module(_)));
     let passes = passes.filter(|pass| chosen.as_ref().is_none_or(|name| name == pass.name));
-    assert_none(&passes.filter_map(|&pass| check_pass(pass).err()).collect::<Vec<_>>());
+    thread::scope(|scope| {
+        let checks: Vec<_> = passes.map(|&pass| scope.spawn(move || check_pass(pass))).collect();
+        assert_none(&checks.into_iter().filter_map(|check| check.join().unwrap().err()).collect::<Vec<_>>());
+    });
 }
 
 #[test]

@@ -180,11 +180,21 @@ pub fn recursive(body: &mut Body, _: Arms) {
 
 /// A call that throws for some arguments.
 pub fn throw(body: &mut Body, _: Arms) {
-    for name in externals::TYPE_INFOS {
-        body.world.type_info(name);
-    }
     let argument = body.sure(Type::I32);
-    body.call_external(externals::MAY_THROW, &[argument], Type::Void, Attrs::default());
+    body.may_throw(argument, FnFlags::empty());
+}
+
+/// A rare path that ends in a call that always throws.
+pub fn bail_out(body: &mut Body, arms: Arms) {
+    let (stay, any, rare) = (body.label(), body.sure(Type::I32), body.dice.integer(32));
+    let is_rare = body.compare_int(IntCond::Eq, any, rare);
+    body.leave_if(is_rare, false, stay);
+    body.steps(&arms[0]);
+    let kind = body.dice.below(externals::TYPE_INFOS.len());
+    let argument = body.int(Type::I32, kind as i128);
+    body.may_throw(argument, FnFlags::NORETURN | FnFlags::COLD);
+    body.at().unreachable();
+    body.bind(stay);
 }
 
 /// `try`, with a handler for one type or for all, or with a clean-up.
@@ -316,6 +326,13 @@ impl Body<'_> {
         let invoke = self.func.terminate(self.block, data, [onward, unwind]);
         self.continue_in(next);
         result.unwrap_or(self.func.result(invoke))
+    }
+
+    fn may_throw(&mut self, argument: Value, flags: FnFlags) {
+        for name in externals::TYPE_INFOS {
+            self.world.type_info(name);
+        }
+        self.call_external(externals::MAY_THROW, &[argument], Type::Void, Attrs { flags, ..Attrs::default() });
     }
 
     fn rethrow(&mut self, exception: Value) {

@@ -144,6 +144,22 @@ pub fn iteration(body: &mut Body, arms: Arms) {
     body.bind(exit);
 }
 
+/// Moves two neighbours as one structure, reaching the second place by stepping back.
+pub fn pair(body: &mut Body, _: Arms) {
+    let from = body.place(|place| place.element == Type::I32 && place.len >= 2 && !place.is_doubtful);
+    let to = body.place(|place| place.element == Type::I32 && place.len >= 2 && place.is_writable);
+    let mut pair = body.load(from, Type::structure(vec![Type::I32, Type::I32], false), None);
+    if body.dice.one_in(2) {
+        let (index, member) = (body.dice.below(2) as u32, body.sure_or_constant(Type::I32));
+        pair = body.at().insert_member(pair, index, member);
+    }
+    let (end, back) = (body.advance(to, to.len).base, body.int(Type::I64, -2));
+    let last = Place { base: body.at().offset(end, back, 4, Flags::INBOUNDS | Flags::NSW), len: 2, object: None, ..to };
+    body.store(last, pair, None);
+    body.show_element(last);
+    body.consume_members(pair);
+}
+
 /// A pointer that may be one of two, by a `select`, a block parameter or a trip through memory.
 pub fn pointer(body: &mut Body, _: Arms) {
     let first = body.place(|place| place.is_writable && place.element == Type::I32);

@@ -7,6 +7,7 @@
 mod body;
 mod branches;
 mod calls;
+mod guards;
 mod loops;
 mod memory;
 mod operands;
@@ -79,10 +80,14 @@ kinds! {
     memory::bulk: 2, 0, [MEMORY];
     memory::escape: 2, 0, [MEMORY];
     memory::ordered: 1, 0, [MEMORY VOLATILE];
+    memory::pair: 2, 0, [MEMORY AGGREGATES];
+    guards::access: 3, 0, [MEMORY];
+    guards::promising_loads: 1, 0, [MEMORY POISON];
     calls::direct: 8, 0, [CALLS];
     calls::indirect: 3, 0, [CALLS];
     calls::recursive: 1, 0, [RECURSION];
     calls::throw: 1, 0, [EXCEPTIONS];
+    calls::bail_out: 1, 1, [EXCEPTIONS];
     calls::attempt: 3, 2, [EXCEPTIONS];
 }
 

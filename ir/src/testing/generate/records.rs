@@ -149,7 +149,7 @@ impl Body<'_> {
         self.store(place, stored, None);
     }
 
-    fn add_to_memory(&mut self, total: Place, value: Value) {
+    pub fn add_to_memory(&mut self, total: Place, value: Value) {
         let (before, value) = (self.load(total, total.element, None), self.convert(value, total.element));
         let after = self.op(Opcode::Add, &[before, value]);
         self.store(total, after, None);
