@@ -1,1 +1,24 @@
 //! Samovar's bridge to LLVM: lifting, lowering, code generation and linking.
+//!
+//! [`Bitcode`] lifts definitions out of a file as they are needed. A [`Compiler`] turns functions into an object for
+//! the [`Linker`], and [`emit`] turns a whole module into a file. No optimisation pass of LLVM's runs on the way.
+
+mod compiler;
+mod cpu;
+mod emit;
+mod error;
+mod guard;
+mod lift;
+mod lower;
+mod mapping;
+mod orc;
+mod sys;
+
+pub use compiler::{Compiler, Effort, Symbols};
+pub use cpu::Cpu;
+pub use emit::{Format, emit};
+pub use error::Error;
+pub use guard::{READ_SECONDS, guard_reader};
+pub use lift::{Bitcode, MAX_LANES, MAX_NESTING};
+pub use orc::{LinkError, Linker, SectionMemory};
+use sys::initialize;

@@ -1,0 +1,99 @@
+//! Compiling functions to objects that are linked into the running process.
+
+use inkwell::llvm_sys::target_machine::{LLVMCodeGenFileType, LLVMCodeGenOptLevel, LLVMCodeModel};
+use inkwell::llvm_sys::{LLVMModuleFlagBehavior, LLVMVisibility};
+use samovar_ir::{Function, Symbol};
+
+use crate::lower::{BASELINE_CPU, Lowerer, Purpose, Unit};
+use crate::sys::{Machine, Module};
+use crate::{Cpu, Error, guard};
+
+/// How hard the code generator tries.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+pub enum Effort {
+    /// As little time as possible, for each function's own target.
+    Fast,
+    /// The best code for the chosen CPU, guided by the function's counts.
+    Full,
+}
+
+/// What the compiler needs to know about the symbols that functions refer to.
+pub trait Symbols {
+    /// The name under which the object imports `symbol`.
+    fn name(&self, symbol: Symbol) -> &str;
+
+    /// Whether `symbol` is within 2 GiB of the code. Others are reached through the GOT, and may be null.
+    fn is_near(&self, symbol: Symbol) -> bool;
+
+    /// Which of the functions being compiled a direct call of `symbol` goes to, in place of the import.
+    fn defines(&self, _symbol: Symbol) -> Option<usize> {
+        None
+    }
+
+    /// Whether `symbol` is a second name for a variable, which is therefore also read or written under its first.
+    ///
+    /// Any two symbols may compare equal, but accesses through them are reordered unless one is such an alias.
+    fn is_alias(&self, _symbol: Symbol) -> bool {
+        false
+    }
+}
+
+/// A code generator for one level of effort. Making one is costly, so it should be reused.
+pub struct Compiler {
+    machine: Machine,
+    lowerer: Lowerer,
+}
+
+// SAFETY: every handle inside belongs to the compiler's own context, which moves with it and is tied to no thread.
+unsafe impl Send for Compiler {}
+
+impl Compiler {
+    /// A compiler whose code runs on `cpu`.
+    pub fn new(effort: Effort, cpu: &Cpu) -> Result<Compiler, Error> {
+        let (purpose, name, features, level) = match effort {
+            Effort::Fast => (Purpose::Fast, BASELINE_CPU, "", LLVMCodeGenOptLevel::LLVMCodeGenLevelNone),
+            Effort::Full => (Purpose::Full, cpu.name(), cpu.features(), LLVMCodeGenOptLevel::LLVMCodeGenLevelDefault),
+        };
+        let machine = Machine::new(name, features, level, LLVMCodeModel::LLVMCodeModelSmall);
+        let machine = machine.map_err(|report| Error::codegen(name, &report))?;
+        Ok(Compiler { machine, lowerer: Lowerer::new(purpose, cpu) })
+    }
+
+    /// Compiles `functions` to one position-independent ELF object with unwind tables, each under its name.
+    ///
+    /// The object may also import what the backend itself calls, such as `memcpy` and `_Unwind_Resume`, through the
+    /// GOT. The functions must hold no `threadlocal`.
+    pub fn compile(&mut self, functions: &[(&str, &Function)], symbols: &dyn Symbols) -> Result<Vec<u8>, Error> {
+        let subject = functions.first().map_or("no function", |&(name, _)| name);
+        let module = self.machine.new_module(&self.lowerer.context);
+        let mut unit = Unit::new(&mut self.lowerer, &module, symbols);
+        unit.add_flag("RtLibUseGOT", LLVMModuleFlagBehavior::LLVMModuleFlagBehaviorWarning, 1);
+        for &(name, func) in functions {
+            if module.global(name).is_some() {
+                return Err(Error::codegen(name, "it is defined twice"));
+            }
+            let function = unit.declare_function(name, func);
+            function.set_visibility(LLVMVisibility::LLVMProtectedVisibility);
+            unit.defined.push(function);
+        }
+        for (index, &(name, func)) in functions.iter().enumerate() {
+            unit.define_function(unit.defined[index], func).map_err(|cause| Error::codegen(name, cause))?;
+        }
+        if cfg!(debug_assertions) {
+            module.verify().map_err(|report| Error::codegen(subject, &report))?;
+        }
+        self.generate(subject, module)
+    }
+
+    /// Assembles what stands outside any function to an ELF object.
+    pub fn assemble(&mut self, asm: &str) -> Result<Vec<u8>, Error> {
+        let module = self.machine.new_module(&self.lowerer.context);
+        module.set_asm(asm);
+        self.generate("module-level assembly", module)
+    }
+
+    fn generate(&self, subject: &str, module: Module) -> Result<Vec<u8>, Error> {
+        let generate = || self.machine.generate(&self.lowerer.context, module, LLVMCodeGenFileType::LLVMObjectFile);
+        guard::generating(subject, generate).map_err(|report| Error::codegen(subject, &report))
+    }
+}

@@ -1,0 +1,40 @@
+//! The CPU that code is generated for.
+
+use std::sync::LazyLock;
+
+use crate::sys::host_cpu;
+
+/// A CPU, by LLVM's name and features. The default is the host, which is only examined when the answer is needed.
+#[derive(Clone, Debug, Default, PartialEq, Eq, Hash)]
+pub struct Cpu(Option<(String, String)>);
+
+impl Cpu {
+    /// The CPU of that name, such as `haswell`, with changes such as `+aes,-avx2`. No name, or `native`, is the host.
+    pub fn new(name: &str, features: &str) -> Cpu {
+        if !matches!(name, "" | "native") {
+            return Cpu(Some((name.to_owned(), features.to_owned())));
+        }
+        let host = Cpu::default();
+        Cpu((!features.is_empty()).then(|| (host.name().to_owned(), format!("{},{features}", host.features()))))
+    }
+
+    /// LLVM's name for it.
+    pub fn name(&self) -> &str {
+        &self.resolved().0
+    }
+
+    /// The features that are added to, or taken from, those that the name implies.
+    pub fn features(&self) -> &str {
+        &self.resolved().1
+    }
+
+    fn resolved(&self) -> &(String, String) {
+        static HOST: LazyLock<(String, String)> = LazyLock::new(host_cpu);
+        self.0.as_ref().unwrap_or_else(|| &HOST)
+    }
+}
+
+/// Whether a list of features turns `feature` on or off, if it names it.
+pub(crate) fn feature_state(features: &str, feature: &str) -> Option<bool> {
+    features.rsplit(',').find(|entry| entry.get(1..) == Some(feature)).map(|entry| entry.starts_with('+'))
+}

@@ -1,0 +1,166 @@
+//! Lowering terminators and their edges.
+
+use inkwell::llvm_sys::{LLVMIntPredicate, LLVMLinkage};
+use rustc_hash::FxHashMap;
+use samovar_ir::{Block, Edge, Flags, Inst, Opcode, Type, Value};
+
+use super::Purpose;
+use super::function::Body;
+use crate::sys::{Bb, Val};
+
+/// The most cases for which comparing one by one compiles faster than a `switch`, and runs well enough.
+const MAX_CHAINED_CASES: usize = 8;
+/// How many more entries than cases the table of a computed goto may have.
+const MAX_TABLE_HOLES: u128 = 1024;
+
+impl Body<'_, '_> {
+    pub fn terminator(&mut self, inst: Inst) {
+        let (data, block) = (&self.func[inst], self.func.block_of(inst));
+        let (edges, is_fast) = (self.func.succs(block), self.purpose == Purpose::Fast);
+        if is_fast && data.opcode != Opcode::Switch {
+            self.keep_apart_if_slow(data);
+        }
+        match data.opcode {
+            Opcode::Jump => match self.returns_after_tail_call(inst, edges[0]).filter(|_| is_fast) {
+                Some(result) => self.ret(result),
+                None => self.jump(edges[0], None),
+            },
+            Opcode::Branch => {
+                let condition = self.value(data.args[0]);
+                let [if_true, if_false] = self.destinations(edges)[..] else { unreachable!("a branch has two edges") };
+                let branch = self.build.branch(condition, if_true, if_false);
+                self.weigh(branch, block, edges.iter().copied());
+                if !is_fast {
+                    self.annotate(branch, data);
+                }
+            }
+            Opcode::Switch => self.switch(block, data.args[0], data.flags.contains(Flags::COMPUTED)),
+            Opcode::Return => {
+                let result = data.args.first().map(|&result| self.value(result));
+                self.ret(result);
+            }
+            Opcode::Resume => self.resume(data.args[0]),
+            Opcode::Invoke => self.invoke(inst, block),
+            Opcode::CallBr => self.asm_goto(inst, block),
+            _ => drop(self.build.unreachable()),
+        }
+    }
+
+    fn ret(&mut self, result: Option<Val>) {
+        match result {
+            Some(result) => self.build.ret(result),
+            None => self.build.ret_void(),
+        };
+    }
+
+    fn resume(&mut self, exception: Value) {
+        if self.purpose != Purpose::AheadOfTime {
+            // The backend would declare it itself, as near.
+            let ty = self.ty(Type::Void).function(&[self.ty(Type::PTR)], false);
+            self.unit.library_function("_Unwind_Resume", ty);
+        }
+        let exception = self.value(exception);
+        self.build.resume(exception);
+    }
+
+    /// Ends the current block by taking `edge`.
+    pub fn jump(&mut self, edge: Edge, outcome: Option<Val>) {
+        self.pass_arguments(edge, outcome);
+        self.build.jump(self.block(self.func.target(edge)));
+    }
+
+    /// Hands the arguments of `edge` to its target, for control that comes from the current block.
+    pub fn pass_arguments(&mut self, edge: Edge, outcome: Option<Val>) {
+        let (func, target) = (self.func, self.func.target(edge));
+        for (&param, &arg) in func.params(target).iter().zip(func.edge_args(edge)) {
+            let value = outcome.filter(|_| arg == Value::OUTCOME).unwrap_or_else(|| self.value(arg));
+            match self.values[param] {
+                Some(phi) => phi.add_incoming(value, self.build.block()),
+                None => self.values[param] = Some(value),
+            }
+        }
+    }
+
+    /// Passes the arguments of each edge out of the current block, and gives the block to branch to for it.
+    ///
+    /// A phi has one value for each predecessor, so edges that would give it another go through a block of their own.
+    fn destinations(&mut self, edges: &[Edge]) -> smallvec::SmallVec<[Bb; 2]> {
+        let (func, from) = (self.func, self.build.block());
+        let (mut first_args, mut detours) = (FxHashMap::default(), FxHashMap::default());
+        let may_conflict = !matches!(*edges, [first, second] if func.target(first) != func.target(second));
+        let destination = |&edge: &Edge| {
+            let (target, args) = (func.target(edge), func.edge_args(edge));
+            if args.is_empty() || !may_conflict || *first_args.entry(target).or_insert(args) == args {
+                self.pass_arguments(edge, None);
+                return self.block(target);
+            }
+            *detours.entry((target, args)).or_insert_with(|| {
+                let detour = self.next_block();
+                self.enter(detour);
+                self.jump(edge, None);
+                self.enter(from);
+                detour
+            })
+        };
+        edges.iter().map(destination).collect()
+    }
+
+    fn switch(&mut self, block: Block, selector: Value, is_computed: bool) {
+        let (func, ty, value) = (self.func, self.func.ty(selector), self.value(selector));
+        let (edges, cases) = (func.succs(block), &func.succs(block)[1..]);
+        if self.purpose == Purpose::Fast {
+            if cases.len() <= MAX_CHAINED_CASES && matches!(ty, Type::Int(8 | 16 | 32 | 64)) {
+                return self.compare_in_turn(value, ty, cases, edges[0]);
+            }
+            self.keep_apart();
+        }
+        let highest = cases.iter().map(|&edge| func.case(edge)).max();
+        if is_computed && ty == Type::I64 && highest.is_some_and(|case| case < cases.len() as u128 + MAX_TABLE_HOLES) {
+            return self.computed_goto(block, value, cases);
+        }
+        let destinations = self.destinations(edges);
+        let switch = self.build.switch(value, destinations[0], cases.len() as u32);
+        for (&edge, &destination) in cases.iter().zip(&destinations[1..]) {
+            switch.add_case(self.int(ty, func.case(edge)), destination);
+        }
+        self.weigh(switch, block, edges.iter().copied());
+    }
+
+    fn compare_in_turn(&mut self, value: Val, ty: Type, cases: &[Edge], default: Edge) {
+        for &edge in cases {
+            let (case, next) = (self.int(ty, self.func.case(edge)), self.next_block());
+            let is_equal = self.build.icmp(LLVMIntPredicate::LLVMIntEQ, value, case);
+            self.pass_arguments(edge, None);
+            self.build.branch(is_equal, self.block(self.func.target(edge)), next);
+            self.enter(next);
+        }
+        self.jump(default, None);
+    }
+
+    /// Jumps through a table of this version's own labels.
+    ///
+    /// The backend copies such a jump into every block that leads to it, which it does not for a large `switch`.
+    fn computed_goto(&mut self, block: Block, label: Val, cases: &[Edge]) {
+        let (destinations, pointer) = (self.destinations(cases), self.ty(Type::PTR));
+        let mut entries = Vec::new();
+        for (&edge, &destination) in cases.iter().zip(&destinations) {
+            let index = self.func.case(edge) as usize;
+            entries.resize(entries.len().max(index + 1), None);
+            entries[index] = Some(destination);
+        }
+        let table = *self.unit.tables.entry(entries).or_insert_with_key(|entries| {
+            let labels: Vec<Val> =
+                entries.iter().map(|entry| entry.map_or(pointer.zero(), |to| self.output.label(to))).collect();
+            let ty = pointer.array(labels.len() as u64);
+            let table = self.unit.module.add_variable("", ty);
+            table.set_initializer(ty.aggregate(&labels));
+            table.set_read_only(true);
+            table.set_linkage(LLVMLinkage::LLVMPrivateLinkage);
+            table
+        });
+        let address = self.build.load(pointer, self.build.offset(pointer, table, label, 0));
+        let jump = self.build.indirect_jump(address, cases.len() as u32);
+        destinations.iter().for_each(|&destination| jump.add_destination(destination));
+        self.weigh(jump, block, cases.iter().copied());
+    }
+}

@@ -1,0 +1,123 @@
+//! Keeping code inside what LLVM's fast instruction selector handles.
+//!
+//! The selector works upwards through a block. A call that it cannot handle goes alone to the general selector, which
+//! is some ten times as slow; any other such instruction takes the whole of the block above it along.
+
+use inkwell::llvm_sys::LLVMIntPredicate::{self, *};
+use inkwell::llvm_sys::LLVMOpcode::*;
+use samovar_ir::{FnFlags, Function, InstData, Intern, Opcode, Param, Shape, Signature, Tail, Type};
+
+use super::function::Body;
+use crate::mapping::lower_opcode;
+use crate::sys::Val;
+
+/// The fewest instructions that are worth a block of their own to keep them from the general selector.
+const MIN_FAST_RUN: u32 = 3;
+
+/// The signature with which to define `func`: narrow integers arrive in 32 bits, as they do in their registers anyway.
+pub(super) fn widened_signature(func: &Function) -> Intern<Signature> {
+    let is_narrow = |param: &Param| matches!(param.ty, Type::Int(1 | 8 | 16));
+    let hands_on_frame = || func.all_insts().any(|inst| func[inst].call().is_some_and(|call| call.tail == Tail::Must));
+    if !func.signature.params.iter().any(is_narrow) || func.attrs.flags.contains(FnFlags::NAKED) || hands_on_frame() {
+        return func.signature;
+    }
+    let params =
+        func.signature.params.iter().map(|param| if is_narrow(param) { Param::new(Type::I32) } else { *param });
+    Intern::new(Signature { params: params.collect(), ..*func.signature })
+}
+
+fn is_register_int(ty: Type) -> bool {
+    matches!(ty, Type::Int(8 | 16 | 32 | 64))
+}
+
+fn is_register(ty: Type) -> bool {
+    is_register_int(ty) || matches!(ty, Type::BOOL | Type::PTR | Type::F32 | Type::F64 | Type::Void)
+}
+
+impl Body<'_, '_> {
+    /// Whether the instruction would take the block above it to the general selector.
+    fn is_slow(&self, data: &InstData) -> bool {
+        use Opcode::*;
+        match data.opcode {
+            Invoke | CallBr | Insert | AtomicRmw | CmpXchg | Fence | Alloca | FRem | FpToUi | UiToFp => true,
+            Shuffle | InsertLane | ExtractLane => true,
+            // A new block would part a tail call from its return.
+            Call | Return | Jump | Resume => false,
+            Extract => !is_register(data.ty),
+            Load | Store
+                if data
+                    .args
+                    .iter()
+                    .map(|&arg| self.func.ty(arg))
+                    .chain([data.ty])
+                    .any(|ty| ty.lanes().is_some() && ty.bits() == 128) =>
+            {
+                false
+            }
+            opcode if lower_opcode(opcode).is_none() && opcode != Offset => false,
+            _ => !is_register(data.ty) || data.args.iter().any(|&arg| !is_register(self.func.ty(arg))),
+        }
+    }
+
+    pub(super) fn keep_apart_if_slow(&mut self, data: &InstData) {
+        if self.is_slow(data) {
+            self.keep_apart();
+        } else {
+            self.fast_run += 1;
+        }
+    }
+
+    /// Starts a new block for an instruction that needs the general selector, if that saves enough others from it.
+    pub(super) fn keep_apart(&mut self) {
+        if self.fast_run >= MIN_FAST_RUN {
+            let next = self.next_block();
+            self.build.jump(next);
+            self.enter(next);
+        }
+        self.fast_run = 0;
+    }
+
+    /// Computes `data` with simpler instructions, if only those are handled.
+    pub(super) fn expand(&mut self, data: &InstData, args: &[Val]) -> Option<Val> {
+        let (build, ty) = (self.build, data.ty);
+        let pick =
+            |predicate: LLVMIntPredicate| build.select(build.icmp(predicate, args[0], args[1]), args[0], args[1]);
+        Some(match data.opcode {
+            Opcode::Select if ty == Type::BOOL => {
+                let wide = self.ty(Type::I32);
+                let [if_true, if_false] = [args[1], args[2]].map(|arg| build.cast(LLVMZExt, arg, wide));
+                build.cast(LLVMTrunc, build.select(args[0], if_true, if_false), args[1].ty())
+            }
+            // What is in a register is already some fixed value.
+            Opcode::Freeze if ty == Type::BOOL => {
+                if args[0].is_undef() {
+                    args[0].ty().zero()
+                } else {
+                    args[0]
+                }
+            }
+            Opcode::MemMove if args[..2].iter().all(|arg| arg.ty().address_space() == 0) => {
+                let ty = args[0].ty().function(&[args[0].ty(), args[1].ty(), args[2].ty()], false);
+                build.call(ty, self.unit.library_function("memmove", ty), args)
+            }
+            _ if !is_register_int(ty) || data.opcode.shape() == Shape::Special => return None,
+            Opcode::UMin => pick(LLVMIntULT),
+            Opcode::UMax => pick(LLVMIntUGT),
+            Opcode::SMin => pick(LLVMIntSLT),
+            Opcode::SMax => pick(LLVMIntSGT),
+            Opcode::USubSat => build.binary(LLVMSub, pick(LLVMIntUGT), args[1]),
+            Opcode::Abs => {
+                let zero = self.int(ty, 0);
+                let negated = build.binary(LLVMSub, zero, args[0]);
+                build.select(build.icmp(LLVMIntSLT, args[0], zero), negated, args[0])
+            }
+            Opcode::Fshl | Opcode::Fshr => {
+                let amount = Some(args[2].as_small_int()? % ty.bits()).filter(|&amount| amount != 0)?;
+                let left = if data.opcode == Opcode::Fshl { amount } else { ty.bits() - amount };
+                let [left, right] = [left, ty.bits() - left].map(|bits| self.int(ty, bits.into()));
+                build.binary(LLVMOr, build.binary(LLVMShl, args[0], left), build.binary(LLVMLShr, args[1], right))
+            }
+            _ => return None,
+        })
+    }
+}
