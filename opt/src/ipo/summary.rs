@@ -30,11 +30,14 @@ pub(super) struct Summary {
     pub result: Option<Constant>,
 }
 
+/// A summary, and the signature of the calls that it is true of.
+type Inferred = (Intern<Signature>, Rc<Summary>);
+
 /// The summaries that have been asked for.
 #[derive(Default)]
 pub(super) struct Summaries {
     /// `None` also while one is being made, which ends recursion.
-    made: FxHashMap<Symbol, Option<(Intern<Signature>, Rc<Summary>)>>,
+    made: FxHashMap<Symbol, Option<Inferred>>,
     depth: usize,
     /// The instructions that may still be read.
     effort: usize,

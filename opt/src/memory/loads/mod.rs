@@ -50,7 +50,8 @@ fn known_value(
     let plan = Region::explore(func, events, (load, position), place, steps).plan(func, events)?;
     let cost: f64 = plan.reloads.iter().map(|reload| func.edge_count(reload.edge).value).sum();
     let is_cheaper = cost < func.count(block).value * cx.limits.reload_share && plan.reloads.len() <= cx.limits.reloads;
-    if !plan.reloads.is_empty() && !(is_cheaper && budget.spend(plan.reloads.len())) {
+    let is_worth = plan.reloads.is_empty() || is_cheaper && budget.spend(plan.reloads.len());
+    if !is_worth {
         cx.declined(func, block, format_args!("kept a load: its value is known on too few of the paths to it"));
         return None;
     }
