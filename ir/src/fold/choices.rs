@@ -14,6 +14,8 @@ bitflags::bitflags! {
         const FAST_MATH = 1 << 3;
         /// The program saw where an object lies.
         const ADDRESS = 1 << 4;
+        /// A copy moved poison along with other bytes. Made by loading and storing integers, it would spread to those.
+        const COPY = 1 << 5;
     }
 }
 

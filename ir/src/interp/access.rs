@@ -45,6 +45,9 @@ impl Machine<'_> {
     pub fn copy(&mut self, to: Pointer, from: Pointer, size: u64, may_overlap: bool) -> Result<(), Stop> {
         let distance = to.address.abs_diff(from.address);
         let image = self.read(from, size)?.to_vec();
+        if image.iter().any(|byte| byte.poison != 0) && image.iter().any(|byte| byte.poison != u8::MAX) {
+            self.choices.note(Choice::COPY);
+        }
         self.write(to, size)?.copy_from_slice(&image);
         require(may_overlap || distance == 0 || distance >= size, "the source and destination of a copy overlap")
     }

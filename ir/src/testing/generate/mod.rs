@@ -85,7 +85,7 @@ kinds! {
     guards::promising_loads: 1, 0, [MEMORY POISON];
     calls::direct: 8, 0, [CALLS];
     calls::indirect: 3, 0, [CALLS];
-    calls::recursive: 1, 0, [RECURSION];
+    calls::recursive: 2, 0, [RECURSION];
     calls::throw: 1, 0, [EXCEPTIONS];
     calls::bail_out: 1, 1, [EXCEPTIONS];
     calls::attempt: 3, 2, [EXCEPTIONS];
