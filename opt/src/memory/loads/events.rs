@@ -136,7 +136,7 @@ impl<'a> Events<'a> {
             return bytes::repeat(&mut func.before(before), value, ty);
         }
         if func[inst].opcode == Opcode::Load && func.has_inst(inst) {
-            promise_no_more(func, inst, load);
+            drop_poison_promises(func, inst);
         }
         bytes::extract(&mut func.before(before), value, offset, ty)
     }
@@ -171,14 +171,14 @@ fn source(func: &Function, inst: Inst, offset: u64, ty: Type) -> Option<Source> 
     is_readable.then_some(Source::Access(inst, offset))
 }
 
-/// Makes `earlier` give poison only where `later` does. A promise whose breach is undefined may stay.
-fn promise_no_more(func: &mut Editor, earlier: Inst, later: Inst) {
-    if func[earlier].flags.contains(Flags::NOUNDEF) {
-        return;
+/// Makes `load` give poison only where memory holds it. A promise whose breach is undefined may stay.
+///
+/// Sharing a promise with the load that it replaces is not enough: that one's value may go on to others.
+pub fn drop_poison_promises(func: &mut Editor, load: Inst) {
+    if !func[load].flags.contains(Flags::NOUNDEF) {
+        func.update(load, |data| {
+            data.flags -= Flags::POISON;
+            data.access_mut().expect("a load is an access").range = None;
+        });
     }
-    let (flags, range) = (func[later].flags, func[later].access().and_then(|access| access.range));
-    func.update(earlier, |data| {
-        data.flags -= Flags::POISON - flags;
-        data.access_mut().expect("a load is an access").range.take_if(|own| Some(*own) != range);
-    });
 }

@@ -9,7 +9,7 @@ mod region;
 use rustc_hash::FxHashMap;
 use samovar_ir::{Access, Block, Detail, Editor, Effects, Flags, Inst, InstData, Opcode, Value};
 
-use self::events::{Events, Scan};
+use self::events::{Events, Scan, drop_poison_promises};
 use self::region::{Region, Reload};
 use crate::analysis::Place;
 use crate::{Budget, Changed, Context};
@@ -61,6 +61,7 @@ fn known_value(
     }
     for reload in plan.reloads {
         let added = add_reload(func, load, &reload);
+        drop_poison_promises(func, added);
         events.append(func, added);
         at_end.insert(func.block_of(added), func.result(added));
     }
