@@ -3,7 +3,7 @@
 use std::fmt::Arguments;
 use std::time::Duration;
 
-use samovar_ir::{Block, Function, Location, Symbol};
+use samovar_ir::{Block, Function, Location, Module, Symbol};
 
 use crate::{Changed, Facts, Limits, Program};
 
@@ -42,6 +42,9 @@ pub struct Remark<'a> {
 
 /// Watches, and may hold back, the passes of a pipeline. `()` does neither.
 pub trait Observer {
+    /// Sees the program's declarations, before the passes run on a function.
+    fn start(&mut self, _symbols: &Module) {}
+
     /// Whether `pass` may run on `symbol` now.
     fn permit(&mut self, _symbol: Symbol, _pass: &'static str) -> bool {
         true

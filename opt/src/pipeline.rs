@@ -107,6 +107,7 @@ impl Pipeline {
         facts: &Facts,
         observer: &mut dyn Observer,
     ) -> Result<Optimized, Error> {
+        observer.start(program.symbols());
         let mut cx = Context {
             symbol,
             program,

@@ -1,38 +1,31 @@
-//! The only counting in optimised code: how much work it does where its profile said that none would be.
+//! The only counting in optimised code: how much work it does where its profile said that next to none would be.
 
-use samovar_ir::analysis::Order;
-use samovar_ir::{Block, Constant, Editor, Function, Opcode};
+use samovar_ir::{Block, Constant, Edge, Editor, Opcode, SecondaryMap};
 
-/// Makes `func` add to the word at `counter` roughly how many instructions it runs in blocks whose count is zero.
+/// A block is cold if it ran at most this often for each time that the function's hottest block did.
+const COLD_SHARE: f64 = 1e-4;
+
+/// Makes `func` add to the word at `counter` roughly how many instructions it runs in cold blocks.
 ///
 /// That is where failed guards and cold exits lead. Only the blocks that begin such a region, or a cycle in it, count.
 pub fn count_cold_work(func: &mut Editor, counter: &Constant) {
     let (order, dominators) = (func.order(), func.dominators());
-    let mut work = vec![0; func.block_limit()];
+    let coldest_warm = func.blocks().map(|block| func.count(block).value).fold(0.0, f64::max) * COLD_SHARE;
+    let mut work: SecondaryMap<Block, f64> = SecondaryMap::new();
     for &block in order.blocks().iter().rev() {
-        if !is_cold(func, block) {
+        let is_warm = |block| func.count(block).value > coldest_warm;
+        // Blocks that end the program or throw are not worth a new version, however often they run.
+        if is_warm(block) || matches!(func[func.terminator(block)].opcode, Opcode::Unreachable | Opcode::Resume) {
             continue;
         }
-        // A block passes its work up to the block that counts for it, by how likely it is to follow.
-        work[block.as_u32() as usize] += func.insts(block).count() as u64;
-        let own = work[block.as_u32() as usize];
-        if counts_for_itself(func, &order, block) {
-            func.at_start(block).count(counter.clone(), own);
+        let own = work[block] + func.insts(block).count() as f64;
+        let begins =
+            |&edge: &Edge| is_warm(func.source(edge)) && !func.is_unwind_edge(edge) || order.is_retreating(func, edge);
+        if func.preds(block).iter().any(begins) {
+            func.at_start(block).count(counter.clone(), own as u64);
         } else if let Some(parent) = dominators.parent(block) {
-            let ways =
-                func.succs(parent).len() as u64 / (func.preds(block).len() as u64).min(func.succs(parent).len() as u64);
-            work[parent.as_u32() as usize] += own / ways;
+            // The block that dominates it counts for it, by how likely it is to follow.
+            work[parent] += own * func.preds(block).iter().map(|&edge| func.probability(edge)).sum::<f64>().min(1.0);
         }
     }
-}
-
-/// Blocks that end the program or throw are not worth a new version however often they run.
-fn is_cold(func: &Function, block: Block) -> bool {
-    let goes_on = !matches!(func[func.terminator(block)].opcode, Opcode::Unreachable | Opcode::Resume);
-    func.count(block).value == 0.0 && goes_on
-}
-
-fn counts_for_itself(func: &Function, order: &Order, block: Block) -> bool {
-    let begins = |&edge: &_| func.count(func.source(edge)).value > 0.0 && !func.is_unwind_edge(edge);
-    func.preds(block).iter().any(|edge| begins(edge) || order.is_retreating(func, *edge))
 }

@@ -55,7 +55,9 @@ enum Command {
 extern "C" fn main() -> c_int {
     host::install();
     samovar_jit::guard_reader(fail);
-    let status = dispatch(std::env::args_os().collect()).unwrap_or_else(|error| fail(&format!("{error:#}")));
+    let outcome = std::panic::catch_unwind(|| dispatch(std::env::args_os().collect()));
+    let outcome = outcome.unwrap_or_else(|_| fail("this is a fault in Samovar; please report it with the input"));
+    let status = outcome.unwrap_or_else(|error| fail(&format!("{error:#}")));
     let _ = std::io::stdout().flush();
     status
 }

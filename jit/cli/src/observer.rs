@@ -46,21 +46,30 @@ impl PassArgs {
 }
 
 /// Does what the [`PassArgs`] ask for.
-#[derive(Default)]
 pub struct Watcher {
-    pub args: PassArgs,
+    args: PassArgs,
     /// The program's declarations, for their names.
-    pub symbols: Module,
-    pub passes_run: u64,
+    symbols: Module,
+    passes_run: u64,
 }
 
 impl Watcher {
+    pub fn new(args: PassArgs) -> Watcher {
+        Watcher { args, symbols: Module::default(), passes_run: 0 }
+    }
+
     fn name(&self, symbol: Symbol) -> String {
         demangle(&self.symbols[symbol].name)
     }
 }
 
 impl Observer for Watcher {
+    fn start(&mut self, symbols: &Module) {
+        if self.args.needs_observer() && self.symbols.symbols().len() != symbols.symbols().len() {
+            self.symbols = symbols.clone();
+        }
+    }
+
     fn permit(&mut self, symbol: Symbol, pass: &'static str) -> bool {
         self.passes_run += 1;
         if self.args.pass_limit == Some(self.passes_run) {
@@ -73,7 +82,7 @@ impl Observer for Watcher {
         if self.args.time_passes {
             say(format_args!("{:9} us  {pass}  {} instructions  {}", time.as_micros(), func.size(), self.name(symbol)));
         }
-        if changed == Changed::Yes && self.args.dump.as_ref() == Some(&self.symbols[symbol].name) {
+        if changed == Changed::Yes && self.args.dump.as_ref().is_some_and(|name| *name == self.symbols[symbol].name) {
             say(format_args!("after `{pass}`:\n{}", samovar_ir::text::print_function(func, symbol, &self.symbols)));
         }
     }

@@ -12,7 +12,7 @@ use std::ops::Range;
 use object::elf::{self, FileHeader64, Rela64, SectionHeader64, Sym64};
 use object::read::elf::{FileHeader, SectionHeader, Sym};
 use object::{LittleEndian as LE, U16, U32, U64, pod};
-use samovar_ir::{Declaration, Linkage, SymbolFlags, SymbolKind};
+use samovar_ir::{Align, Declaration, Linkage, SymbolFlags, SymbolKind};
 
 use crate::{Error, Result};
 
@@ -117,7 +117,8 @@ impl Relocatable {
     pub fn declarations(&self) -> impl Iterator<Item = (usize, Declaration)> {
         self.globals().map(|(index, name, is_defined)| {
             let symbol = &self.symbols[index];
-            let linkage = match (is_defined, symbol.st_bind() == elf::STB_GLOBAL && !symbol.is_common(LE)) {
+            let linkage = match (is_defined, symbol.st_bind() == elf::STB_GLOBAL) {
+                _ if symbol.is_common(LE) => Linkage::Common,
                 (true, true) => Linkage::Strong,
                 (true, false) => Linkage::Weak,
                 (false, true) => Linkage::Import,
@@ -127,6 +128,9 @@ impl Relocatable {
             let mut declaration =
                 Declaration::new(name, if is_data { SymbolKind::Variable } else { SymbolKind::Function }, linkage);
             declaration.flags.set(SymbolFlags::THREAD_LOCAL, symbol.st_type() == elf::STT_TLS);
+            if symbol.is_common(LE) {
+                (declaration.size, declaration.align) = (symbol.st_size(LE), Align::new(symbol.st_value(LE)));
+            }
             (index, declaration)
         })
     }

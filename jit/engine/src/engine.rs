@@ -6,7 +6,7 @@ use std::hash::BuildHasher;
 use std::sync::{Arc, Mutex};
 
 use rustc_hash::FxBuildHasher;
-use samovar_ir::{Linkage, Module, Symbol};
+use samovar_ir::{Linkage, Symbol};
 use samovar_profile::ProfileFile;
 
 use crate::process::{self, in_engine};
@@ -84,11 +84,6 @@ impl Engine {
         let (runtime, initialized) = (self.runtime.clone(), *lock(&self.initialized));
         // SAFETY: the caller's promise.
         unsafe { process::become_program(runtime, initialized, main, args, Box::new(move || at_exit(&self))) }
-    }
-
-    /// The declarations of all symbols, which give the names of those that an observer sees.
-    pub fn symbols(&self) -> Module {
-        in_engine(|| self.runtime.link().symbols().clone())
     }
 
     /// What has been counted so far, in a form that can be written to a file.

@@ -18,7 +18,7 @@ fn eval_calls_a_function_and_names_the_instruction_at_fault() -> Result<()> {
     once(|scene| {
         scene.write("half.sir", "function @share(%x: i32) -> i32 {\n  %q = sdiv 84, %x\n  return %q\n}\n")?;
         let share = |x| scene.samovar(&["eval", "half.sir", "--function", "share", "--", x]);
-        share("-2")?.require_behaviour(&exits(0, "i32 -42\n"))?;
+        share("-2")?.require_behaviour(&exits(0, "-42\n"))?;
         let fault = share("0")?;
         fault.require_status(Status::REFUSED)?;
         fault.require(fault.stderr.contains("half.sir") && fault.stderr.contains("sdiv"), "the fault is not named")

@@ -51,7 +51,8 @@ fn opt_gives_branch_weights_and_reports_changed_functions() -> Result<()> {
         scene.compile("clang-22", &["-DSALT=x/3", "-c", "-emit-llvm"], "divides.c", "divides.bc")?;
         let changed = optimise()?;
         changed.require_status(Status::SUCCESS)?;
-        changed.require(changed.stderr.contains("scramble has changed") && !changed.stderr.contains("mix"), "wrong report")
+        changed
+            .require(changed.stderr.contains("scramble has changed") && !changed.stderr.contains("mix"), "wrong report")
     })
 }
 

@@ -69,8 +69,7 @@ pub fn run(args: Args) -> anyhow::Result<i32> {
             ));
         }
     }
-    let symbols = if args.watch.needs_observer() { module.clone() } else { Default::default() };
-    let outcome = pipeline.optimize_module(&mut module, &mut Watcher { args: args.watch, symbols, passes_run: 0 });
+    let outcome = pipeline.optimize_module(&mut module, &mut Watcher::new(args.watch));
     outcome.or_else(|(symbol, error)| Err(error).context(demangle(&module[symbol].name)))?;
     if is_standard {
         samovar_opt::arrange_functions(&mut module);

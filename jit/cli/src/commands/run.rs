@@ -69,9 +69,8 @@ pub fn start(name: OsString, entry: &str, mut options: Options, args: Args) -> a
         _ if args.log => say(event),
         _ => {}
     }));
-    let watcher = Arc::new(Mutex::new(Watcher { args: args.passes.clone(), ..Watcher::default() }));
     if args.passes.needs_observer() {
-        options.observer = Some(watcher.clone());
+        options.observer = Some(Arc::new(Mutex::new(Watcher::new(args.passes))));
     }
     let [stats, profile_out] = [args.stats, args.profile_out].map(|path| path.map(writable).transpose());
     let (stats, profile_out) = (stats?, profile_out?);
@@ -81,9 +80,6 @@ pub fn start(name: OsString, entry: &str, mut options: Options, args: Args) -> a
 
     let engine = Engine::new(options)?;
     engine.link(|link| args.inputs.add_to(link))?;
-    if args.passes.needs_observer() {
-        watcher.lock().expect("nothing has run yet").symbols = engine.symbols();
-    }
     let argv: Vec<OsString> = [name].into_iter().chain(args.args).collect();
     let at_exit = move |engine: &Engine| {
         stats.as_deref().map_or(Ok(()), |path| write_stats(engine, path)).unwrap_or_else(say);

@@ -20,7 +20,7 @@ const LARGEST_NEAR: u64 = 4 << 20;
 pub(crate) fn is_near(link: &Link, symbol: Symbol) -> bool {
     match link.origin(symbol) {
         Origin::Alias(target, _) => is_near(link, target),
-        Origin::Unit(..) => !link.is_import(symbol) && !is_large(&link.symbols()[symbol]),
+        Origin::Unit(..) | Origin::Common => !link.is_import(symbol) && !is_large(&link.symbols()[symbol]),
         Origin::Object(_) | Origin::Section(..) => true,
         Origin::Import | Origin::Host(_) => false,
     }

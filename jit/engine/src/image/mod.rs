@@ -106,7 +106,9 @@ impl Image {
             Origin::Alias(target, offset) => self.place(link, target)?.wrapping_add_signed(offset as isize),
             Origin::Host(address) => address,
             _ if declaration.flags.contains(SymbolFlags::THREAD_LOCAL) => return self.place_thread_local(link, symbol),
-            Origin::Unit(..) if declaration.kind == SymbolKind::Variable => self.place_variable(link, symbol)?,
+            Origin::Unit(..) | Origin::Common if declaration.kind == SymbolKind::Variable => {
+                self.place_variable(link, symbol)?
+            }
             // A function that nothing defines is an error only when it is called.
             Origin::Unit(..) | Origin::Import | Origin::Object(_) if declaration.kind != SymbolKind::Variable => {
                 self.stubs.create(symbol, declaration.align)?

@@ -16,7 +16,7 @@ use std::path::PathBuf;
 use std::sync::Arc;
 
 use rustc_hash::{FxHashMap, FxHashSet};
-use samovar_ir::{Declaration, Definition, Linkage, Module, SecondaryMap, Symbol, SymbolFlags, SymbolKind};
+use samovar_ir::{Data, Declaration, Definition, Linkage, Module, SecondaryMap, Symbol, SymbolFlags, SymbolKind};
 
 pub(crate) use initializers::Phase;
 pub(crate) use native::NativeObject;
@@ -54,6 +54,8 @@ pub(crate) enum Origin {
     Unit(usize, Symbol),
     /// In a native object, by name.
     Object(usize),
+    /// Zeroes, which a native object asked the linker for.
+    Common,
     /// A whole section of a native object.
     Section(usize, usize),
     /// That far into another symbol, which is no alias.
@@ -78,6 +80,7 @@ impl Link {
         let (unit, local) = match self.origins[symbol] {
             Origin::Unit(unit, local) => (&self.units[unit], local),
             Origin::Alias(target, offset) => return Ok(Some(Definition::Alias(target, offset))),
+            Origin::Common => return Ok(Some(Definition::Variable(Data::default()))),
             _ => return Ok(None),
         };
         let mut definition = unit.definition(local)?;
@@ -200,7 +203,7 @@ impl Link {
             Origin::Unit(unit, _) => self.units[unit].name.clone(),
             Origin::Object(object) | Origin::Section(object, _) => self.objects[object].name.clone(),
             Origin::Alias(target, _) => self.origin_name(self.origins[target]),
-            Origin::Import | Origin::Host(_) => "the host".into(),
+            Origin::Import | Origin::Common | Origin::Host(_) => "the host".into(),
         }
     }
 }

@@ -46,7 +46,11 @@ impl Link {
             let is_defined = declaration.linkage.has_definition();
             let own =
                 self.symbols.lookup(&declaration.name).filter(|&symbol| !is_defined && self.is_in(symbol, asm_of));
-            let origin = if is_defined { Origin::Object(index) } else { Origin::Import };
+            let origin = match declaration.linkage {
+                Linkage::Common => Origin::Common,
+                _ if is_defined => Origin::Object(index),
+                _ => Origin::Import,
+            };
             let symbol = match own {
                 Some(symbol) => symbol,
                 None => self.resolve(declaration, origin)?,
