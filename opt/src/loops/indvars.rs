@@ -7,7 +7,7 @@ use samovar_ir::{Constant, Detail, Edge, Editor, Flags, FnFlags, Function, Inst,
 
 use super::visit::{Candidate, Edit, Verdict, Visit, visit_loops};
 use super::widen::widen_counters;
-use crate::analysis::{CountedExit, Induction, Linear, LoopShape, Recurrence, View};
+use crate::analysis::{CountedExit, Induction, Linear, LoopShape, Range, Recurrence, View};
 use crate::{Changed, Context};
 
 /// Simplifies the counters of every loop that has run.
@@ -86,7 +86,7 @@ fn decide_comparisons(func: &mut Editor, lp: &LoopShape) -> usize {
         let (&Detail::IntCond(cond), &[tested, limit]) = (&func[inst].detail, &func[inst].args[..]) else {
             return None;
         };
-        let limit = func.as_constant(limit)?.signed()?;
+        let limit = Range::of_constant(func.as_constant(limit)?)?;
         let (view, bits) = (View::exact(cond.is_signed()), func.ty(tested).bits());
         let Recurrence { start, step } = induction.recurrence(func, tested).filter(|counter| counter.step != 0)?;
         let (first, step) = (view.wrap(start.as_constant()?.into(), bits), View::Signed.wrap(step.into(), bits));
@@ -101,10 +101,7 @@ fn decide_comparisons(func: &mut Editor, lp: &LoopShape) -> usize {
             }
             _ => return None,
         };
-        let limit = view.wrap(limit, bits);
-        let [at_first, at_end] = [first, end].map(|number| holds(cond, number.cmp(&limit)));
-        let passes_limit = matches!(cond, IntCond::Eq | IntCond::Ne) && first.cmp(&limit) != end.cmp(&limit);
-        (at_first == at_end && !passes_limit).then_some((inst, at_first))
+        Some((inst, Range::between(bits as u32, (first.min(end), first.max(end))).decides(cond, limit)?))
     };
     let decided: Vec<(Inst, bool)> = lp.insts(func).filter_map(&mut decide).collect();
     for &(inst, outcome) in &decided {
@@ -112,17 +109,6 @@ fn decide_comparisons(func: &mut Editor, lp: &LoopShape) -> usize {
         func.replace(inst, outcome);
     }
     decided.len()
-}
-
-fn holds(cond: IntCond, order: std::cmp::Ordering) -> bool {
-    match cond {
-        IntCond::Eq => order.is_eq(),
-        IntCond::Ne => order.is_ne(),
-        IntCond::Ult | IntCond::Slt => order.is_lt(),
-        IntCond::Ule | IntCond::Sle => order.is_le(),
-        IntCond::Ugt | IntCond::Sgt => order.is_gt(),
-        IntCond::Uge | IntCond::Sge => order.is_ge(),
-    }
 }
 
 /// Replaces each counter that starts and advances as an earlier one does.

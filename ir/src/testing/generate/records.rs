@@ -46,6 +46,7 @@ pub fn over_records(body: &mut Body, _: Arms) {
     let (sum, ending) = (body.add_counter(invariant), body.dice.below(8));
     let setting = body.dice.pick(&[to.place, from.place, total]);
     let setting = body.any_element(setting);
+    let (lags, first) = (ending > 0 && body.dice.one_in(4), invariant);
     body.repeat(&range, trips, |body, counter, [exit, _]| {
         if body.dice.one_in(5) {
             body.check_bound(counter, bound, exit);
@@ -55,11 +56,17 @@ pub fn over_records(body: &mut Body, _: Arms) {
             let setting = body.load(setting, setting.element, None);
             invariant = body.convert(setting, wide);
         }
+        if lags {
+            invariant = body.variables[sum];
+        }
         let (mut dice, mut values) = (body.dice, Vec::new());
         for field in 0..fields {
             body.dice = dice;
             values.push(body.compute_field(from, counter, field * lanes, invariant));
             dice = if Dice::new(body.dice.roll() ^ field).one_in(8) { body.dice } else { dice };
+        }
+        if lags {
+            body.variables[sum] = body.compute_field(from, counter, 0, first);
         }
         for (value, field) in values.into_iter().zip(0..) {
             match ending {

@@ -13,6 +13,7 @@ use std::ops::RangeInclusive;
 use rustc_hash::FxHashMap;
 use samovar_ir::{Constant, Def, Detail, Flags, Function, InstData, Opcode, Type, Value};
 
+use super::limits;
 pub use exits::CountedExit;
 pub use linear::{Atom, Linear, Terms};
 pub use shape::LoopShape;
@@ -86,8 +87,8 @@ impl View {
 
     /// The numbers that an integer of up to 64 `bits` can stand for.
     pub fn range(self, bits: u64) -> RangeInclusive<i128> {
-        let least = if self == View::Unsigned { 0 } else { -1 << (bits - 1) };
-        least..=least + (1 << bits) - 1
+        let (least, greatest) = limits(bits as u32, self != View::Unsigned);
+        least..=greatest
     }
 
     /// The number in [`range`](Self::range) that has the low `bits` of `value`.

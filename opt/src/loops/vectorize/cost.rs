@@ -63,6 +63,7 @@ pub fn schedule(
 
     let scalar = scalar_cost(func, lp);
     let overlaps = vector.reductions.is_empty()
+        && vector.lags.is_empty()
         && !vector.accesses.updates_in_place
         && constant.is_none_or(|trips| trips % main.iterations != 0);
     let remainder = |width: Width| constant.map_or(width.iterations as f64 / 2.0, |n| (n % width.iterations) as f64);
@@ -125,6 +126,7 @@ fn node_cost(vector: &VectorLoop, node: &Node, width: Width, limits: &Limits) ->
     let if_wide = |cost| if limits.vector_bits >= 512 { cost } else { by_lane };
     match &node.kind {
         Kind::Repeat(_) | Kind::Accumulator(_) => 0.0,
+        Kind::Previous(..) => shuffle,
         Kind::Ramp(..) => 1.5,
         Kind::Weave(sources) => shuffle * sources.len().min(width.lanes) as f64,
         Kind::Load(stream, offsets) => {

@@ -4,9 +4,9 @@ use rustc_hash::FxHashMap;
 use samovar_ir::{Block, Builder, Constant, Def, Editor, IntCond, Opcode, Target, Type, Value};
 
 use super::VectorLoop;
+use super::carried::Reduction;
 use super::cost::{Schedule, Width};
 use super::lanes::{Writer, gather, scalar};
-use super::reduction::Reduction;
 use crate::analysis::{Linear, LoopShape};
 use crate::loops::indvars::users_after;
 use crate::loops::trips::LIKELY;
@@ -23,8 +23,9 @@ pub fn emit(func: &mut Editor, lp: &LoopShape, vector: &VectorLoop, schedule: &S
 
     let (scalar_loop, start) = (func.edge_target(lp.entry), func.add_block_after(lp.preheader));
     let mut progress = Progress { block: start, done: func.int(Type::I64, 0), carried: Vec::new() };
-    for &param in vector.reductions.iter().flat_map(|(reduction, _)| &reduction.params) {
-        let Def::Param(_, index) = func.def(param) else { unreachable!("a reduction is a parameter") };
+    let reduced = vector.reductions.iter().flat_map(|(reduction, _)| reduction.params.iter().copied());
+    for param in vector.lags.iter().map(|(lag, _)| lag.param).chain(reduced) {
+        let Def::Param(_, index) = func.def(param) else { unreachable!("only parameters are carried") };
         progress.carried.push(scalar_loop.args[index]);
     }
     for &(result, _) in &vector.results {
@@ -48,7 +49,7 @@ struct Progress {
     block: Block,
     /// The number of scalar iterations that are done.
     done: Value,
-    /// The value of each parameter of each reduction, and then of each result.
+    /// The value of each lag, of each parameter of each reduction, and of each result.
     carried: Vec<Value>,
 }
 
@@ -74,15 +75,13 @@ impl Stage<'_> {
             None => func.at_end(before.block).op_int(Opcode::And, self.trips, -step),
         };
         let counter = func.add_param(body, Type::I64);
-        let writer = Writer::write(func, self.vector, self.width, preheader, body);
+        let writer = Writer::write(func, self.vector, self.width, [preheader, body], &before.carried);
 
         let (goes_on, following) = self.advance(func, preheader, body, counter, end);
         let (mut first, mut again) = (Target::new(body, &[before.done]), Target::new(body, &[following]));
-        for run in writer.accumulators.chunk_by(|one, other| one == other) {
-            let (reduction, total) = &self.vector.reductions[run[0]];
-            let identity = Constant::splat(reduction.identity(self.vector.plan[*total].lane), self.width.lanes as u32);
-            first.args.extend(std::iter::repeat_n(func.constant(identity), run.len()));
-            again.args.extend_from_slice(&writer.vectors[*total]);
+        for &(initial, node, part) in &writer.params {
+            first.args.push(initial);
+            again.args.push(writer.vectors[node][part]);
         }
         func.at_end(preheader).jump(first);
         let leaving = (self.width.iterations as f64 / expected).min(LIKELY);
@@ -122,7 +121,11 @@ impl Stage<'_> {
 
     /// The values that are carried on, given those `before` this loop.
     fn carry(&self, at: &mut Builder, writer: &Writer, before: &[Value]) -> Vec<Value> {
-        let mut carried = Vec::new();
+        let last = |at: &mut Builder, node| {
+            let (vector, lane) = writer.element(node, self.width.iterations as usize - 1, 0);
+            scalar(at, vector, lane as u32, at.ty(vector).lane())
+        };
+        let mut carried: Vec<Value> = self.vector.lags.iter().map(|&(_, node)| last(at, node)).collect();
         for (reduction, total) in &self.vector.reductions {
             let parts = combine(at, reduction, &writer.vectors[*total], self.vector.plan[*total].width);
             for (index, &param) in reduction.params.iter().enumerate() {
@@ -133,10 +136,7 @@ impl Stage<'_> {
                 carried.push(at.op(reduction.opcode, &[before[carried.len()], part]));
             }
         }
-        for &(result, node) in &self.vector.results {
-            let (vector, lane) = writer.element(node, self.width.iterations as usize - 1, 0);
-            carried.push(scalar(at, vector, lane as u32, at.ty(result)));
-        }
+        carried.extend(self.vector.results.iter().map(|&(_, node)| last(at, node)));
         carried
     }
 }
@@ -163,8 +163,9 @@ fn finish(func: &mut Editor, lp: &LoopShape, vector: &VectorLoop, progress: &Pro
     let (mut resume, mut exit) = (func.edge_target(latch.stay), func.edge_target(latch.exit));
     let nexts = vector.reductions.iter().flat_map(|(reduction, _)| reduction.nexts.iter().copied());
     let carried = nexts.chain(vector.results.iter().map(|&(result, _)| result));
-    let mut last: Vec<(Value, Value)> = carried.zip(progress.carried.iter().copied()).collect();
-    let mut following: FxHashMap<Value, Value> = FxHashMap::default();
+    let mut last: Vec<(Value, Value)> = carried.zip(progress.carried[vector.lags.len()..].iter().copied()).collect();
+    let mut following: FxHashMap<Value, Value> =
+        vector.lags.iter().map(|(lag, _)| lag.param).zip(progress.carried.iter().copied()).collect();
     for (counter, recurrence) in &vector.counters {
         let (ty, is_used_after) = (func.ty(*counter), !users_after(func, lp, *counter).is_empty());
         let mut at = func.at_end(progress.block);

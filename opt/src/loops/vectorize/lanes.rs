@@ -22,23 +22,29 @@ pub struct Writer<'a> {
     streams: FxHashMap<usize, Value>,
     /// The vectors of each node.
     pub vectors: SecondaryMap<NodeId, Vec<Value>>,
-    /// The reduction of each parameter that was added to the body, in order.
-    pub accumulators: Vec<usize>,
+    /// For each parameter that was added to the body, its first value and the vector of a node that is passed on.
+    pub params: Vec<(Value, NodeId, usize)>,
 }
 
 impl<'a> Writer<'a> {
-    /// Writes all of `vector` into `body`, whose first parameter counts the scalar iterations.
-    pub fn write(func: &mut Editor, vector: &'a VectorLoop, width: Width, preheader: Block, body: Block) -> Writer<'a> {
+    /// Writes all of `vector` into `body`, whose first parameter counts the scalar iterations. The `lags` start so.
+    pub fn write(
+        func: &mut Editor,
+        vector: &'a VectorLoop,
+        width: Width,
+        [preheader, body]: [Block; 2],
+        lags: &[Value],
+    ) -> Writer<'a> {
         let (done, streams, vectors) = (func.params(body)[0], FxHashMap::default(), SecondaryMap::new());
-        let mut writer = Writer { vector, width, preheader, body, done, streams, vectors, accumulators: Vec::new() };
+        let mut writer = Writer { vector, width, preheader, body, done, streams, vectors, params: Vec::new() };
         for (id, node) in &vector.plan {
-            writer.vectors[id] = writer.node(func, node);
+            writer.vectors[id] = writer.node(func, node, lags);
         }
         (0..vector.stored.len()).for_each(|group| writer.store(func, group));
         writer
     }
 
-    fn node(&mut self, func: &mut Editor, node: &Node) -> Vec<Value> {
+    fn node(&mut self, func: &mut Editor, node: &Node, lags: &[Value]) -> Vec<Value> {
         let (ty, parts) = (Type::vector(node.lane, self.width.lanes as u32), 0..self.width.vectors(node));
         match &node.kind {
             Kind::Repeat(elements) => {
@@ -66,10 +72,13 @@ impl<'a> Writer<'a> {
                 };
                 parts.map(weave).collect()
             }
-            Kind::Accumulator(reduction) => {
-                self.accumulators.extend(parts.clone().map(|_| *reduction));
+            Kind::Accumulator(index) => {
+                let (reduction, total) = &self.vector.reductions[*index];
+                let identity = func.constant(Constant::splat(reduction.identity(node.lane), self.width.lanes as u32));
+                self.params.extend(parts.clone().map(|part| (identity, *total, part)));
                 parts.map(|_| func.add_param(self.body, ty)).collect()
             }
+            Kind::Previous(index, next) => self.previous(func, node, *next, lags[*index]),
         }
     }
 
@@ -83,6 +92,21 @@ impl<'a> Writer<'a> {
     pub fn element(&self, node: NodeId, iteration: usize, element: usize) -> (Value, usize) {
         let index = iteration * self.vector.plan[node].width + element;
         (self.vectors[node][index / self.width.lanes], index % self.width.lanes)
+    }
+
+    /// The vectors of `next` moved on by a lane, which in the first iteration is `first`.
+    fn previous(&mut self, func: &mut Editor, node: &Node, next: NodeId, first: Value) -> Vec<Value> {
+        let (mut at, lanes) = (func.at_end(self.preheader), self.width.lanes);
+        let first = scalar(&mut at, first, 0, node.lane);
+        let first = at.splat(first, lanes as u32);
+        self.params.push((first, next, self.vectors[next].len() - 1));
+        let mut earlier = func.add_param(self.body, func.ty(first));
+        let shift = |&vector: &Value| {
+            let entering = (std::mem::replace(&mut earlier, vector), lanes - 1);
+            let moved: Vec<_> = [entering].into_iter().chain((0..lanes - 1).map(|lane| (vector, lane))).collect();
+            gather(&mut func.at_end(self.body), &moved)
+        };
+        self.vectors[next].iter().map(shift).collect()
     }
 
     /// The vectors of `node` if every iteration has the same `scalars`.

@@ -1,23 +1,23 @@
 //! Vectorisation: runs many iterations of an innermost counted loop at once, and leaves the rest to the loop itself.
 //!
-//! The steps are: read the [`body`] as straight-line code, find its [`reduction`]s, see how far its [`accesses`] can
+//! The steps are: read the [`body`] as straight-line code, find what is [`carried`], see how far its [`accesses`] can
 //! be reordered, [`plan`] the vector operations, choose a width by their [`cost`], and [`emit`] the new loops. Until
 //! the last step nothing changes. Floating-point results change only where `REASSOC` allows it.
 
 mod accesses;
 mod body;
+mod carried;
 mod cost;
 mod emit;
 mod lanes;
 mod plan;
-mod reduction;
 
 use samovar_ir::{Editor, FnFlags, Value};
 
 use self::accesses::Accesses;
 use self::body::Body;
+use self::carried::{Lag, Reduction};
 use self::plan::{NodeId, Plan, Planner};
-use self::reduction::Reduction;
 use super::indvars::users_after;
 use super::trips::Trips;
 use super::visit::{Candidate, Edit, Verdict, Visit, require, visit_loops};
@@ -52,6 +52,8 @@ struct VectorLoop {
     counters: Vec<(Value, Recurrence)>,
     /// Each reduction, with what it is after an iteration.
     reductions: Vec<(Reduction, NodeId)>,
+    /// Each lag, with what is passed on for it.
+    lags: Vec<(Lag, NodeId)>,
     /// The other values that are used after the loop.
     results: Vec<(Value, NodeId)>,
     /// The value of each of [`Accesses::stores`].
@@ -77,17 +79,20 @@ impl VectorLoop {
             }
         }
         let accesses = Accesses::of(func, lp, cx)?;
-        let reductions = reduction::find(func, lp, &body, &mut others)?;
+        let carried = carried::classify(func, lp, &body, &mut others)?;
 
-        let mut planner = Planner::new(func, lp, &body, &accesses, &reductions, induction);
+        let mut planner = Planner::new(func, lp, &body, &accesses, &carried, induction);
         let stored = accesses.stores.iter().map(|group| planner.values(&group.values)).collect::<Result<_, _>>()?;
         let results = others.into_iter().map(|value| {
             require(func.ty(value).lanes().is_none(), "a vector is used after the loop")?;
             Ok((value, planner.values(&[value])?))
         });
         let results = results.collect::<Result<_, &str>>()?;
-        let totals: Vec<NodeId> = reductions.iter().map(|it| planner.values(&it.nexts)).collect::<Result<_, _>>()?;
-        let (plan, reductions) = (planner.finish(), reductions.into_iter().zip(totals).collect());
-        Ok(VectorLoop { trips, accesses, plan, counters, reductions, results, stored })
+        let totals: Vec<NodeId> =
+            carried.reductions.iter().map(|it| planner.values(&it.nexts)).collect::<Result<_, _>>()?;
+        let lags =
+            carried.lags.iter().map(|&lag| Ok((lag, planner.values(&[lag.next])?))).collect::<Result<_, &str>>()?;
+        let (plan, reductions) = (planner.finish(), carried.reductions.into_iter().zip(totals).collect());
+        Ok(VectorLoop { trips, accesses, plan, counters, reductions, lags, results, stored })
     }
 }

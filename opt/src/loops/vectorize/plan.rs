@@ -8,12 +8,12 @@
 
 use cranelift_entity::{PrimaryMap, entity_impl};
 use rustc_hash::FxHashMap;
-use samovar_ir::{Detail, Flags, Function, IntCond, Opcode, Shape, Type, Value};
+use samovar_ir::{Detail, Flags, Function, Opcode, Shape, Type, Value};
 
 use super::accesses::Accesses;
 use super::body::{Body, Operand, Operation};
-use super::reduction::Reduction;
-use crate::analysis::{Induction, Linear, LoopShape};
+use super::carried::Carried;
+use crate::analysis::{Induction, Linear, LoopShape, as_unsigned};
 use crate::loops::visit::require;
 
 /// The most nodes in a plan.
@@ -52,6 +52,8 @@ pub enum Kind {
     Weave(Vec<(NodeId, usize)>),
     /// The parts of the reduction with this index.
     Accumulator(usize),
+    /// The lag with this index: the node's element in the iteration before.
+    Previous(usize, NodeId),
 }
 
 /// A scalar, or one lane of a vector.
@@ -64,10 +66,12 @@ pub struct Planner<'a> {
     lp: &'a LoopShape,
     body: &'a Body,
     accesses: &'a Accesses,
-    reductions: &'a [Reduction],
+    carried: &'a Carried,
     induction: Induction<'a>,
     plan: Plan,
     planned: FxHashMap<(Vec<Element>, Type), NodeId>,
+    /// The lags whose values are being planned.
+    open_lags: Vec<usize>,
 }
 
 impl<'a> Planner<'a> {
@@ -76,10 +80,11 @@ impl<'a> Planner<'a> {
         lp: &'a LoopShape,
         body: &'a Body,
         accesses: &'a Accesses,
-        reductions: &'a [Reduction],
+        carried: &'a Carried,
         induction: Induction<'a>,
     ) -> Planner<'a> {
-        Planner { func, lp, body, accesses, reductions, induction, plan: Plan::new(), planned: FxHashMap::default() }
+        let (plan, planned) = Default::default();
+        Planner { func, lp, body, accesses, carried, induction, plan, planned, open_lags: Vec::new() }
     }
 
     pub fn finish(self) -> Plan {
@@ -110,6 +115,8 @@ impl<'a> Planner<'a> {
         }
         let node = if let Some(kind) = self.leaf(&pack, lane) {
             self.push(kind, lane, pack.len())
+        } else if let Some(lag) = self.carried.lags.iter().position(|lag| pack == [(Operand::Value(lag.param), 0)]) {
+            self.previous(lag, lane)?
         } else if let Some(operation) = self.common_operation(&pack) {
             self.operation(&pack, operation, lane)?
         } else {
@@ -133,7 +140,9 @@ impl<'a> Planner<'a> {
     }
 
     fn leaf(&mut self, pack: &[Element], lane: Type) -> Option<Kind> {
-        if let Some(index) = self.reductions.iter().position(|reduction| self.pack_of(&reduction.params) == pack) {
+        if let Some(index) =
+            self.carried.reductions.iter().position(|reduction| self.pack_of(&reduction.params) == pack)
+        {
             return Some(Kind::Accumulator(index));
         }
         let as_value =
@@ -148,6 +157,14 @@ impl<'a> Planner<'a> {
         let step = counters[0].step;
         let is_ramp = counters.iter().all(|counter| counter.step == step);
         is_ramp.then(|| Kind::Ramp(counters.into_iter().map(|counter| counter.start).collect(), step))
+    }
+
+    fn previous(&mut self, lag: usize, lane: Type) -> Planned {
+        require(!self.open_lags.contains(&lag), "values feed one another from one iteration to the next")?;
+        self.open_lags.push(lag);
+        let next = self.node(self.pack_of(&[self.carried.lags[lag].next]), lane)?;
+        self.open_lags.pop();
+        Ok(self.push(Kind::Previous(lag, next), lane, 1))
     }
 
     /// The operation of the first element, if all are computed alike.
@@ -233,10 +250,7 @@ impl<'a> Planner<'a> {
             _ => return None,
         };
         let detail = match operation.detail {
-            Detail::IntCond(IntCond::Slt) => Detail::IntCond(IntCond::Ult),
-            Detail::IntCond(IntCond::Sle) => Detail::IntCond(IntCond::Ule),
-            Detail::IntCond(IntCond::Sgt) => Detail::IntCond(IntCond::Ugt),
-            Detail::IntCond(IntCond::Sge) => Detail::IntCond(IntCond::Uge),
+            Detail::IntCond(cond) => Detail::IntCond(as_unsigned(cond)),
             ref other => other.clone(),
         };
         let ceiling = self.ceiling(pack, 0).max(self.ceiling(pack, 1));

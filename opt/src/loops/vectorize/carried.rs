@@ -1,4 +1,7 @@
-//! Reductions: values that a loop only folds more into, so that each lane can keep a part of its own.
+//! What passes from one iteration to the next besides counters.
+//!
+//! A reduction only has more folded into it, so each lane can keep a part of its own. A lag is a value of the
+//! iteration before, so it is that value's vector moved on by a lane.
 
 use rustc_hash::FxHashSet;
 use samovar_ir::{Constant, Def, Editor, Flags, Opcode, Type, Value};
@@ -41,25 +44,38 @@ impl Reduction {
     }
 }
 
-/// Takes the parameters of the header out of `values`, with what is passed on for them. Each must be a reduction.
-pub fn find(
-    func: &Editor,
-    lp: &LoopShape,
-    body: &Body,
-    values: &mut Vec<Value>,
-) -> Result<Vec<Reduction>, &'static str> {
+/// A parameter of the header, and what is passed on for it, which does not depend on it.
+#[derive(Clone, Copy)]
+pub struct Lag {
+    pub param: Value,
+    pub next: Value,
+}
+
+/// The parameters of the header that are not counters.
+#[derive(Default)]
+pub struct Carried {
+    pub reductions: Vec<Reduction>,
+    pub lags: Vec<Lag>,
+}
+
+/// Classifies the parameters of the header in `values`, and leaves there only what else is used after the loop.
+pub fn classify(func: &Editor, lp: &LoopShape, body: &Body, values: &mut Vec<Value>) -> Result<Carried, &'static str> {
     let passed_on = |&value: &Value| match func.def(value) {
         Def::Param(block, index) if block == lp.header => Some((value, func.edge_args(lp.back_edges[0])[index])),
         _ => None,
     };
     let carried: Vec<(Value, Value)> = values.iter().filter_map(passed_on).collect();
-    values.retain(|value| carried.iter().all(|(param, next)| value != param && value != next));
+    let feeds_itself = |&(param, next): &_| dependents(body, Operand::Value(param)).contains(&body.operand(next));
+    let (folded, lagging): (Vec<_>, Vec<_>) = carried.iter().copied().partition(feeds_itself);
+    values.retain(|&value| {
+        folded.iter().all(|&(param, next)| value != param && value != next) && !users_after(func, lp, value).is_empty()
+    });
     let stores = body.operations.values().filter(|operation| operation.opcode == Opcode::Store);
     let outputs: Vec<Operand> =
         stores.map(|store| store.args[1]).chain(values.iter().map(|&value| body.operand(value))).collect();
 
     let mut reductions: Vec<Reduction> = Vec::new();
-    for &(param, next) in &carried {
+    for (param, next) in folded {
         let dependent = dependents(body, Operand::Value(param));
         let other_nexts = carried.iter().filter(|pair| pair.0 != param).map(|pair| body.operand(pair.1));
         let is_watched = outputs.iter().copied().chain(other_nexts).any(|output| dependent.contains(&output));
@@ -74,7 +90,8 @@ pub fn find(
             None => reductions.push(Reduction { opcode, params: vec![param], nexts: vec![next] }),
         }
     }
-    Ok(reductions)
+    require(lagging.iter().all(|&(param, _)| func.ty(param).lanes().is_none()), NOT_A_REDUCTION)?;
+    Ok(Carried { reductions, lags: lagging.into_iter().map(|(param, next)| Lag { param, next }).collect() })
 }
 
 /// `param`, and all that is computed from it.
