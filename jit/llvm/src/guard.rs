@@ -143,7 +143,7 @@ fn count_reader(is_starting: bool) {
     }
     let handler = handle_signal as *const () as usize;
     for (index, signal) in SIGNALS.into_iter().enumerate() {
-        // SAFETY: the actions are plain data, the handler has the form that `SA_SIGINFO` asks for, and the lock is held.
+        // SAFETY: the actions are plain data, the handler has the form for `SA_SIGINFO`, and the lock is held.
         unsafe {
             let mut found: sigaction = zeroed();
             if is_starting {
@@ -206,5 +206,77 @@ fn fail(cause: Arguments) {
     let written = &message.get_ref()[..message.position() as usize];
     if let Some(on_failure) = ON_FAILURE.get() {
         on_failure(written.utf8_chunks().next().map_or("", |chunk| chunk.valid()));
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use std::hint::black_box;
+
+    use super::*;
+
+    const CRASHED: i32 = 10;
+    const HUNG: i32 = 11;
+    const HANDLED_BY_PROGRAM: i32 = 12;
+
+    fn exit(status: i32) -> ! {
+        // SAFETY: this only ends the process.
+        unsafe { libc::_exit(status) }
+    }
+
+    extern "C" fn program_handler(_: c_int) {
+        exit(HANDLED_BY_PROGRAM);
+    }
+
+    fn abort_this_thread() {
+        // SAFETY: this only sends a signal.
+        unsafe { libc::raise(SIGABRT) };
+    }
+
+    /// The exit status of a process that has a guard, and a handler of its own for `SIGABRT`, and runs `body`.
+    fn status_of(body: fn()) -> i32 {
+        let mut status = 0;
+        // SAFETY: the child uses only the allocator, which survives a fork, and never returns.
+        unsafe {
+            let child = libc::fork();
+            if child == 0 {
+                libc::signal(SIGABRT, program_handler as *const () as usize);
+                guard_reader(|message| match message.strip_prefix("a.bc: the file is corrupt: the reader ") {
+                    Some("does not finish") => exit(HUNG),
+                    Some(_) => exit(CRASHED),
+                    None => exit(1),
+                });
+                body();
+                exit(0);
+            }
+            libc::waitpid(child, &mut status, 0);
+        }
+        assert!(libc::WIFEXITED(status));
+        libc::WEXITSTATUS(status)
+    }
+
+    #[test]
+    fn reports_an_abort_and_a_stack_overflow() {
+        fn descend(depth: u64) -> u64 {
+            if black_box(true) { black_box(descend(depth + 1)) + depth } else { 0 }
+        }
+        assert_eq!(status_of(|| reading("a.bc", 0, abort_this_thread)), CRASHED);
+        assert_eq!(status_of(|| assert_eq!(reading("a.bc", 0, || descend(0)), 0)), CRASHED);
+    }
+
+    #[test]
+    fn reports_a_hang() {
+        assert_eq!(status_of(|| reading("a.bc", 0, || while black_box(true) {})), HUNG);
+    }
+
+    #[test]
+    fn leaves_the_program_its_signals() {
+        let afterwards = || {
+            reading("a.bc", 0, || ());
+            abort_this_thread();
+        };
+        assert_eq!(status_of(afterwards), HANDLED_BY_PROGRAM);
+        let meanwhile = || reading("a.bc", 0, || std::thread::spawn(abort_this_thread).join().unwrap());
+        assert_eq!(status_of(meanwhile), HANDLED_BY_PROGRAM);
     }
 }

@@ -7,8 +7,8 @@ use super::{Lifted, utf8};
 use crate::sys::Val;
 
 /// The directives that mean the same however often they are assembled, besides those for call frames.
-const REPEATABLE: &str = "byte short word value long int quad octa 2byte 4byte 8byte ascii asciz string fill skip space \
-    zero nops align balign p2align rept irp irpc endr if ifc ifnc ifeq ifne else elseif endif code64 \
+const REPEATABLE: &str = "byte short word value long int quad octa 2byte 4byte 8byte ascii asciz string fill skip \
+    space zero nops align balign p2align rept irp irpc endr if ifc ifnc ifeq ifne else elseif endif code64 \
     intel_syntax att_syntax";
 
 /// Lifts `callee`, and adds to the call's `attrs` what its text and constraints imply.

@@ -3,7 +3,7 @@
 use samovar_ir::{Block, CallInfo, Callee, Clause, Edge, Handlers, Inst, Opcode, Tail, Type};
 
 use super::Purpose;
-use super::function::Body;
+use super::function::{Body, disguise};
 use super::instructions::Args;
 use crate::mapping::lower_tail;
 use crate::sys::{Bb, Ty, Val};
@@ -56,7 +56,11 @@ impl<'a> Body<'a, '_> {
                 self.unit.module.global(&name).unwrap_or_else(|| self.unit.module.add_function(&name, ty))
             }
         };
-        let args: Args = self.func[inst].call_args().iter().map(|&arg| self.value(arg)).collect();
+        let mut args: Args = self.func[inst].call_args().iter().map(|&arg| self.value(arg)).collect();
+        if matches!(info.callee, Callee::Intrinsic(name) if name.as_str() == "llvm.eh.sjlj.longjmp") {
+            // The backend would go on reading a slot through the frame pointer after it has replaced that.
+            args.iter_mut().for_each(|buffer| *buffer = disguise(self.build, *buffer));
+        }
         let call = make(ty, callee, &args);
         call.set_call_convention(self.unit.lowerer.convention(info.signature.convention));
         for &(index, attribute) in self.unit.lowerer.call_attributes(info).iter() {

@@ -17,14 +17,17 @@ impl Body<'_, '_> {
     pub fn terminator(&mut self, inst: Inst) {
         let (data, block) = (&self.func[inst], self.func.block_of(inst));
         let (edges, is_fast) = (self.func.succs(block), self.purpose == Purpose::Fast);
+        if is_fast
+            && data.opcode == Opcode::Jump
+            && let Some(result) = self.returns_after_tail_call(inst, edges[0])
+        {
+            return self.ret(result);
+        }
         if is_fast && data.opcode != Opcode::Switch {
-            self.keep_apart_if_slow(data);
+            self.keep_apart_if_slow(data, edges);
         }
         match data.opcode {
-            Opcode::Jump => match self.returns_after_tail_call(inst, edges[0]).filter(|_| is_fast) {
-                Some(result) => self.ret(result),
-                None => self.jump(edges[0], None),
-            },
+            Opcode::Jump => self.jump(edges[0], None),
             Opcode::Branch => {
                 let condition = self.value(data.args[0]);
                 let [if_true, if_false] = self.destinations(edges)[..] else { unreachable!("a branch has two edges") };

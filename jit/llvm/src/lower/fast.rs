@@ -5,7 +5,7 @@
 
 use inkwell::llvm_sys::LLVMIntPredicate::{self, *};
 use inkwell::llvm_sys::LLVMOpcode::*;
-use samovar_ir::{FnFlags, Function, InstData, Intern, Opcode, Param, Shape, Signature, Tail, Type};
+use samovar_ir::{Edge, FnFlags, Function, InstData, Intern, Opcode, Param, Shape, Signature, Tail, Type};
 
 use super::function::Body;
 use crate::mapping::lower_opcode;
@@ -34,6 +34,10 @@ fn is_register(ty: Type) -> bool {
     is_register_int(ty) || matches!(ty, Type::BOOL | Type::PTR | Type::F32 | Type::F64 | Type::Void)
 }
 
+fn is_register_vector(ty: Type) -> bool {
+    ty.lanes().is_some() && ty.bits() == 128
+}
+
 impl Body<'_, '_> {
     /// Whether the instruction would take the block above it to the general selector.
     fn is_slow(&self, data: &InstData) -> bool {
@@ -44,23 +48,22 @@ impl Body<'_, '_> {
             // A new block would part a tail call from its return.
             Call | Return | Jump | Resume => false,
             Extract => !is_register(data.ty),
-            Load | Store
-                if data
-                    .args
-                    .iter()
-                    .map(|&arg| self.func.ty(arg))
-                    .chain([data.ty])
-                    .any(|ty| ty.lanes().is_some() && ty.bits() == 128) =>
-            {
-                false
-            }
+            Load if is_register_vector(data.ty) => false,
+            Store if is_register_vector(self.func.ty(data.args[1])) => false,
             opcode if lower_opcode(opcode).is_none() && opcode != Offset => false,
             _ => !is_register(data.ty) || data.args.iter().any(|&arg| !is_register(self.func.ty(arg))),
         }
     }
 
-    pub(super) fn keep_apart_if_slow(&mut self, data: &InstData) {
-        if self.is_slow(data) {
+    fn feeds_slow_phi(&self, edge: Edge) -> bool {
+        let target = self.func.target(edge);
+        let is_slow = |ty| !is_register(ty) && !is_register_vector(ty);
+        self.func.preds(target).len() > 1 && self.func.params(target).iter().any(|&param| is_slow(self.func.ty(param)))
+    }
+
+    /// Starts a new block if `data`, with the edges that it takes, needs the general selector.
+    pub(super) fn keep_apart_if_slow(&mut self, data: &InstData, edges: &[Edge]) {
+        if self.is_slow(data) || edges.iter().any(|&edge| self.feeds_slow_phi(edge)) {
             self.keep_apart();
         } else {
             self.fast_run += 1;

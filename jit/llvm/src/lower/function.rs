@@ -146,7 +146,7 @@ impl Body<'_, '_> {
                 if self.purpose != Purpose::AheadOfTime && self.unit.symbols.is_alias(symbol) =>
             {
                 let address = self.unit.address(symbol, offset);
-                self.disguised(address)
+                disguise(self.prologue(), address)
             }
             Def::Constant(constant) => self.unit.constant(constant),
             Def::Slot(slot) => {
@@ -162,13 +162,6 @@ impl Body<'_, '_> {
         lowered
     }
 
-    /// `address`, passed through empty assembly so that the backend cannot tell it apart from other symbols.
-    fn disguised(&mut self, address: Val) -> Val {
-        let ty = address.ty().function(&[address.ty()], false);
-        let asm = Asm { text: String::new(), constraints: "=r,0".into(), flags: AsmFlags::empty() };
-        self.prologue().call(ty, ty.inline_asm(&asm), &[address])
-    }
-
     /// A builder at the very start of the function.
     fn prologue(&self) -> Builder {
         let ([_, prologue], entry) = (self.unit.lowerer.context.builders(), self.block(self.func.entry()));
@@ -182,4 +175,11 @@ impl Body<'_, '_> {
 
 pub(super) fn set_alignment(value: Val, align: Align) {
     value.set_alignment(align.bytes().min(1 << 31) as u32);
+}
+
+/// `address`, passed through empty assembly so that the backend cannot tell which symbol or slot it is.
+pub(super) fn disguise(build: Builder, address: Val) -> Val {
+    let ty = address.ty().function(&[address.ty()], false);
+    let asm = Asm { text: String::new(), constraints: "=r,0".into(), flags: AsmFlags::empty() };
+    build.call(ty, ty.inline_asm(&asm), &[address])
 }

@@ -26,7 +26,7 @@ impl Body<'_, '_> {
             return None;
         }
         if self.purpose == Purpose::Fast {
-            self.keep_apart_if_slow(data);
+            self.keep_apart_if_slow(data, &[]);
         }
         let result = if data.opcode == Opcode::Call {
             self.call(inst)
