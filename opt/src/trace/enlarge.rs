@@ -11,6 +11,8 @@ use crate::{Budget, Changed, Context};
 
 /// The most blocks that are copied from another trace.
 const LONGEST_PATH: usize = 4;
+/// The least share of a block's flow that gets a copy of it, which bounds the copies of any one block.
+const LEAST_SHARE: f64 = 0.1;
 
 pub(crate) fn enlarge_superblocks(func: &mut Editor, cx: &mut Context) -> Changed {
     if func.count(func.entry()).quality == Quality::Guessed {
@@ -29,7 +31,8 @@ pub(crate) fn enlarge_superblocks(func: &mut Editor, cx: &mut Context) -> Change
         let is_unrolled =
             is_partial_loop && func.edge_count(exit).value >= cx.limits.trace_bias * func.count(next).value;
         let region = if is_unrolled { trace } else { following(func, &headers, exit, cx.limits.trace_bias) };
-        if region.is_empty() || !heat.is_hot(func.edge_count(exit).value) {
+        let flow = func.edge_count(exit).value;
+        if region.is_empty() || !heat.is_hot(flow) || flow < func.count(next).value * LEAST_SHARE {
             continue;
         }
         let cost: Option<usize> = region.iter().map(|&block| copy_cost(func, block)).sum();

@@ -22,7 +22,7 @@ use crate::{assert_none, chosen_pass};
 
 const EXPECTED: &str = ";>";
 
-type Outcome<T = ()> = Result<T, Box<dyn Error>>;
+pub type Outcome<T = ()> = Result<T, Box<dyn Error>>;
 
 #[test]
 fn files_give_their_expected_output() {
@@ -33,19 +33,24 @@ fn files_give_their_expected_output() {
     assert_none(&files.iter().filter_map(failure).collect::<Vec<_>>());
 }
 
-fn files_under(folder: &Path) -> Vec<PathBuf> {
+pub fn files_under(folder: &Path) -> Vec<PathBuf> {
     let mut paths: Vec<PathBuf> = fs::read_dir(folder).unwrap().map(|entry| entry.unwrap().path()).collect();
     paths.sort();
     let files = paths.into_iter().flat_map(|path| if path.is_dir() { files_under(&path) } else { vec![path] });
     files.filter(|path| path.extension().is_some_and(|extension| extension == "sir")).collect()
 }
 
+/// The passes that a file names.
+pub fn passes_of(content: &str) -> Outcome<Vec<&str>> {
+    let line = content.lines().find_map(|line| line.strip_prefix(';')?.trim().strip_prefix("passes:"));
+    Ok(line.ok_or("there is no `; passes:` line")?.split(',').map(str::trim).collect())
+}
+
 fn run(path: &Path, chosen: Option<&str>) -> Outcome {
     let content = fs::read_to_string(path)?;
     let (expected, input): (Vec<&str>, Vec<&str>) = content.lines().partition(|line| line.starts_with(EXPECTED));
     let comments: Vec<&str> = input.iter().filter_map(|line| line.strip_prefix(';')).map(str::trim).collect();
-    let passes = comments.iter().find_map(|line| line.strip_prefix("passes:")).ok_or("there is no `; passes:` line")?;
-    let passes: Vec<&str> = passes.split(',').map(str::trim).collect();
+    let passes = passes_of(&content)?;
     if chosen.is_some_and(|name| !passes.contains(&name)) {
         return Ok(());
     }
@@ -73,7 +78,7 @@ fn run(path: &Path, chosen: Option<&str>) -> Outcome {
     }
 }
 
-fn optimize(source: &Module, passes: &[&str], is_eager: bool) -> Outcome<Module> {
+pub fn optimize(source: &Module, passes: &[&str], is_eager: bool) -> Outcome<Module> {
     verify_module(source)?;
     let (mut pipeline, mut result) = (Pipeline::named(passes)?, source.clone());
     pipeline.verify_each = true;

@@ -2,6 +2,8 @@
 
 mod files;
 mod loop_entry;
+mod mutations;
+mod order;
 mod own_pass;
 mod properties;
 

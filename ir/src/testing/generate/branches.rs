@@ -31,6 +31,22 @@ pub fn choice(body: &mut Body, arms: Arms) {
     }
 }
 
+/// `if` and `else` that both read one cell first and write it last.
+pub fn twin_arms(body: &mut Body, _: Arms) {
+    let array = body.place(|place| place.is_writable);
+    let ((place, ty), join) = (body.cell(array), body.label());
+    let (sides, condition) = ([body.label(), body.label()], body.condition());
+    body.branch(condition, sides[0], sides[1]);
+    for side in sides {
+        body.bind(side);
+        let (old, new) = (body.load(place, ty, None), body.sure_or_constant(ty));
+        body.consume(old);
+        body.store(place, new, None);
+        body.jump(join);
+    }
+    body.bind(join);
+}
+
 /// A conditional `break`, `continue`, `return` or forward `goto`.
 pub fn early_exit(body: &mut Body, arms: Arms) {
     let depth = body.dice.pick(&[0, 0, 1, 1, 2, 3]).min(body.exits.len() - 1);

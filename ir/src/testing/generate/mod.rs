@@ -61,6 +61,7 @@ kinds! {
     values::vector: 2, 0, [VECTORS];
     values::aggregate: 2, 0, [AGGREGATES];
     branches::choice: 10, 2, [];
+    branches::twin_arms: 2, 0, [MEMORY];
     branches::early_exit: 4, 1, [];
     branches::promise: 1, 0, [];
     branches::switch: 3, 3, [SWITCHES];

@@ -2,7 +2,7 @@
 
 use samovar_ir::Opcode::*;
 use samovar_ir::{
-    Access, Align, Callee, Constant, Detail, Flags, FnFlags, InstData, Linkage, Memory, Opcode, Tail, Type, Value,
+    Access, Align, Detail, Flags, FnFlags, InstData, Linkage, Memory, Opcode, Tail, Type, Value,
 };
 use smallvec::SmallVec;
 
@@ -14,10 +14,6 @@ const LONGEST_STRING: u64 = 512;
 
 pub(super) fn combine(at: &mut Site, data: &InstData) -> Option<Value> {
     let call = data.call()?;
-    if let Callee::Intrinsic(name) = call.callee {
-        let is_constant = name.starts_with("llvm.is.constant.") && at.signed(data.args[0]).is_some();
-        return is_constant.then(|| at.constant(Constant::bool(true)));
-    }
     let program = at.findings.program;
     let declaration = &program.symbols()[at.direct_callee(at.inst)?];
     let is_special = call.attrs.flags.intersects(FnFlags::NOBUILTIN | FnFlags::STRICTFP) || call.tail == Tail::Must;

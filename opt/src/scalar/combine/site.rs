@@ -170,7 +170,7 @@ pub(super) fn as_one_comparison(range: Range) -> Option<(IntCond, i128)> {
     let (start, span) = range.start_and_span();
     let (before, after) = (i128::from(start) - 1, i128::from(start) + i128::from(span) + 1);
     use IntCond::*;
-    let candidates = [(Eq, start.into()), (Ne, after), (Ult, after), (Ugt, before), (Slt, after), (Sgt, before)];
+    let candidates = [(Eq, start.into()), (Ne, after), (Slt, after), (Sgt, before), (Ult, after), (Ugt, before)];
     candidates
         .into_iter()
         .find(|&(cond, constant)| Range::satisfying(cond, Range::single(range.width(), constant)) == Some(range))
