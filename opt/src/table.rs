@@ -81,7 +81,7 @@ pub(crate) const STANDARD: &[&str] = &[
     "rotate", "combine", "simplify-cfg", "licm", "unswitch", "ranges", "simplify-cfg", "unroll-fully", "gvn",
     "split-slots", "forward-loads", "licm", "promote-in-loops", "licm-checked", "indvars", "loop-idioms",
     "combine", "dce", "simplify-cfg", "form-selects",
-    "peel", "vectorize", "unroll", "sccp", "simplify-cfg", "unroll-fully", "dce", "simplify-cfg",
+    "peel", "vectorize", "unroll", "sccp", "simplify-cfg", "unroll-fully", "licm", "dce", "simplify-cfg",
 
     // Traces.
     "peel-cases", "form-branches", "thread-jumps", "superblocks", "enlarge-superblocks", "simplify-cfg", "gvn",

@@ -28,6 +28,19 @@ impl Cpu {
         &self.resolved().1
     }
 
+    /// The width of the vectors that loops should use.
+    pub fn vector_bits(&self) -> u32 {
+        let has = |feature| feature_state(self.features(), feature) == Some(true);
+        // Many of Intel's CPUs lower their clock for 512 bits.
+        if has("avx512bw") && self.name().starts_with("znver") {
+            512
+        } else if has("avx2") {
+            256
+        } else {
+            128
+        }
+    }
+
     fn resolved(&self) -> &(String, String) {
         static HOST: LazyLock<(String, String)> = LazyLock::new(host_cpu);
         self.0.as_ref().unwrap_or_else(|| &HOST)

@@ -59,7 +59,8 @@ impl Runtime {
             _ if self.image().target(symbol).is_some() => (EventKind::Recompiled, Function::clone(&body)),
             _ => (EventKind::Optimized, Function::clone(&body)),
         };
-        let pipeline = &self.options.pipeline;
+        let mut pipeline = self.options.pipeline.clone();
+        pipeline.limits.vector_bits = self.options.cpu.vector_bits();
         let Optimized { function, inlined } = match &self.options.observer {
             Some(observer) => pipeline.optimize(symbol, func, &view, &facts, &mut *lock(observer)),
             None => pipeline.optimize(symbol, func, &view, &facts, &mut ()),
