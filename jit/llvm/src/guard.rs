@@ -60,6 +60,20 @@ pub fn guard_reader(on_failure: fn(&str) -> !) {
     }
 }
 
+/// Runs `work`, which reads or sets the action for `signal`, at a moment when the guard has not borrowed that.
+///
+/// No signal may be handled on this thread meanwhile.
+pub fn between_reads<T>(signal: c_int, work: impl FnOnce() -> T) -> T {
+    loop {
+        let readers = READERS.lock().unwrap_or_else(PoisonError::into_inner);
+        if *readers == 0 || !SIGNALS.contains(&signal) {
+            return work();
+        }
+        drop(readers);
+        std::thread::yield_now();
+    }
+}
+
 /// Runs `read` on the file of that name and size, under the guard if there is one.
 pub(crate) fn reading<T>(file: &str, size: usize, read: impl FnOnce() -> T) -> T {
     let _watch = ON_FAILURE.get().map(|_| Watch::start(READ_SECONDS * (1 + (size as u64 >> 20))));
@@ -170,7 +184,9 @@ extern "C" fn handle_signal(signal: c_int, info: *mut siginfo_t, _: *mut c_void)
     let code = unsafe { (*info).si_code };
     match (ACTIVITY.get(), code) {
         (Activity::Reading(_), libc::SI_TIMER) => fail(format_args!("the reader does not finish")),
-        (Activity::Reading(_), libc::SI_TKILL | 1..) => fail(format_args!("the reader crashed with signal {signal}")),
+        (Activity::Reading(_), libc::SI_TKILL | 1..) => {
+            fail(format_args!("the reader crashed with signal {signal}; it may nest too deeply"))
+        }
         _ => hand_to_program(signal, info),
     }
 }

@@ -11,6 +11,7 @@ use samovar_llvm::{Compiler, Cpu, Effort, Symbols};
 use serde::{Deserialize, Serialize};
 
 use crate::image::{Code, ThreadLocal, is_near};
+use crate::link::Origin;
 use crate::runtime::Runtime;
 use crate::{Error, Event, Job, Link, Result};
 
@@ -84,6 +85,10 @@ impl Symbols for Imports<'_> {
 
     fn is_near(&self, symbol: Symbol) -> bool {
         self.name(symbol) == crate::image::COUNTERS || is_near(self.link, symbol)
+    }
+
+    fn is_alias(&self, symbol: Symbol) -> bool {
+        matches!(self.link.origin(symbol), Origin::Alias(..))
     }
 
     fn defines(&self, symbol: Symbol) -> Option<usize> {

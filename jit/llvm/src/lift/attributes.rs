@@ -54,14 +54,16 @@ fn flag_of<F: Copy>(flags: &[(F, u32)], kind: u32) -> Option<F> {
 }
 
 /// The attributes of a call, which is the first of `holders`, with those of its callee.
-pub(super) fn call_attrs(holders: &[Val]) -> Attrs {
+pub(super) fn call_attrs(holders: &[Val], counts_frames: bool) -> Attrs {
     let of_the_body = FnFlags::NAKED | FnFlags::NOREDZONE | FnFlags::NOIMPLICITFLOAT | FnFlags::NULL_IS_VALID;
-    let attrs = merged_attrs(holders);
+    let attrs = merged_attrs(holders, counts_frames);
     Attrs { flags: attrs.flags - of_the_body - FnFlags::SSP - FnFlags::SSPSTRONG - FnFlags::SSPREQ, ..attrs }
 }
 
 /// What all of `holders` promise and ask for, with the settings of the first.
-pub(super) fn merged_attrs(holders: &[Val]) -> Attrs {
+///
+/// In a module that `counts_frames` every `noinline` is kept, as one that the source asked for looks like any other.
+pub(super) fn merged_attrs(holders: &[Val], counts_frames: bool) -> Attrs {
     let (mut attrs, kinds) = (Attrs::default(), &*ATTRIBUTES);
     for &holder in holders.iter().rev() {
         let (mut flags, mut cancelled) = (FnFlags::empty(), FnFlags::empty());
@@ -73,7 +75,7 @@ pub(super) fn merged_attrs(holders: &[Val]) -> Attrs {
             match attribute.kind() {
                 kind if kind == kinds.memory => attrs.memory &= lift_memory(attribute.number()),
                 // clang marks every function so at -O0, and `optnone` needs `noinline` beside it.
-                kind if kind == kinds.optnone => cancelled |= FnFlags::NOINLINE,
+                kind if kind == kinds.optnone && !counts_frames => cancelled |= FnFlags::NOINLINE,
                 kind if kind == kinds.builtin => attrs.flags -= FnFlags::NOBUILTIN,
                 kind => flags.extend(flag_of(&FUNCTION_FLAGS, kind)),
             }

@@ -60,7 +60,7 @@ impl Reader {
         let holders: SmallVec<[Val; 2]> = [call].into_iter().chain(site.callee.filter(Val::is_function)).collect();
         let args = (0..call.arg_count()).map(|position| call.operand(position));
         let signature = Intern::new(self.signature(site.ty, args, site.convention, &holders)?);
-        let mut attrs = call_attrs(&holders);
+        let mut attrs = call_attrs(&holders, self.counts_frames);
         let callee = match site.callee {
             Some(text) if !text.is_function() => Callee::Asm(Intern::new(asm::lift(text, &mut attrs)?)),
             Some(function) if function.intrinsic_id() != 0 => {

@@ -56,7 +56,7 @@ pub(super) fn lift(reader: &mut Reader, source: Val, has_locations: bool) -> Lif
     let args = || (0..ty.param_count()).map(|index| source.param(index));
     let signature = reader.signature(ty, args(), source.convention(), &[source])?;
     let mut func = Editor::new(Function::new(Intern::new(signature)));
-    func.set_attrs(merged_attrs(&[source]));
+    func.set_attrs(merged_attrs(&[source], reader.counts_frames));
     if source.has_personality() {
         func.set_personality(Some(reader.named_symbol(source.personality())?));
     }

@@ -90,6 +90,8 @@ struct Reader {
     intrinsics: FxHashMap<Val, intrinsics::Treatment>,
     metadata: metadata::Cache,
     kinds: MetadataKinds,
+    /// Whether some function looks at the frames of its callers.
+    counts_frames: bool,
 }
 
 impl Reader {
@@ -113,6 +115,9 @@ impl Reader {
         Ok(Reader {
             materializer: Materializer::new(&module),
             kinds: MetadataKinds::new(&context),
+            counts_frames: ["llvm.returnaddress", "llvm.frameaddress.p0"]
+                .iter()
+                .any(|name| module.global(name).is_some()),
             module,
             context,
             globals: PrimaryMap::new(),

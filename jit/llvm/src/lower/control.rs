@@ -45,6 +45,12 @@ impl Body<'_, '_> {
             Opcode::Resume => self.resume(data.args[0]),
             Opcode::Invoke => self.invoke(inst, block),
             Opcode::CallBr => self.asm_goto(inst, block),
+            // A function without any code would run on into whichever was compiled next.
+            _ if self.func.size() == 1 => {
+                let ty = self.func.signature.result.ty;
+                let result = (ty != Type::Void).then(|| self.ty(ty).zero());
+                self.ret(result);
+            }
             _ => drop(self.build.unreachable()),
         }
     }

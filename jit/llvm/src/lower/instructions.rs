@@ -1,10 +1,10 @@
 //! Lowering the instructions that do not end a block.
 
-use samovar_ir::{Access, Detail, Flags, Inst, InstData, Opcode, Ordering, Shape, Type};
+use samovar_ir::{Access, Constant, Detail, Flags, Inst, InstData, Opcode, Ordering, Shape, Type};
 use smallvec::SmallVec;
 
 use super::Purpose;
-use super::function::{Body, set_alignment};
+use super::function::{Body, disguise, set_alignment};
 use crate::mapping::{
     ATTRIBUTES, FAST_MATH, FLOAT_PREDICATES, OFFSET_FLAGS, carried_flags, flag_argument, lower_atomic_op,
     lower_int_cond, lower_opcode, lower_ordering,
@@ -31,7 +31,11 @@ impl Body<'_, '_> {
         let result = if data.opcode == Opcode::Call {
             self.call(inst)
         } else {
-            let args: Args = data.args.iter().map(|&arg| self.value(arg)).collect();
+            let mut args: Args = data.args.iter().map(|&arg| self.value(arg)).collect();
+            if self.divides_by_zero(data) {
+                // The backend would fold the division away, and a program may be waiting for its signal.
+                args[1] = disguise(self.build, args[1]);
+            }
             if self.purpose == Purpose::Fast
                 && let Some(result) = self.expand(data, &args)
             {
@@ -46,6 +50,12 @@ impl Body<'_, '_> {
             }
         }
         Some(result)
+    }
+
+    fn divides_by_zero(&self, data: &InstData) -> bool {
+        matches!(data.opcode, Opcode::UDiv | Opcode::SDiv | Opcode::URem | Opcode::SRem)
+            && matches!(data.ty, Type::Int(8 | 16 | 32 | 64))
+            && self.func.as_constant(data.args[1]).is_some_and(Constant::is_zero)
     }
 
     fn operation(&mut self, data: &InstData, args: Args) -> Val {

@@ -3,7 +3,7 @@
 //! Optimised code is tuned for the CPU that it will run on, unless that could change how values are passed or what
 //! is computed: then, as in all other code, the function keeps the target of its source.
 
-use samovar_ir::{Attrs, Callee, Convention, FloatKind, Function, Opcode, Signature, Type};
+use samovar_ir::{Attrs, Callee, Convention, FloatKind, FnFlags, Function, Opcode, Signature, Type};
 
 use super::{Lowerer, Purpose};
 use crate::cpu::feature_state;
@@ -80,7 +80,8 @@ impl Lowerer {
         let is_tuned = self.purpose == Purpose::Full && !(needs.own_target || is_restricted || relies_on_own_cpu);
 
         let is_kept = |key: &str| match self.purpose {
-            Purpose::Full if key == "frame-pointer" => needs.frame_pointer,
+            // A function that keeps its own frame may have it walked by a callee.
+            Purpose::Full if key == "frame-pointer" => needs.frame_pointer || attrs.flags.contains(FnFlags::NOINLINE),
             Purpose::Full if is_tuned => !TARGET_SETTINGS.contains(&key),
             Purpose::Full | Purpose::Fast => key != "tune-cpu",
             Purpose::AheadOfTime => true,

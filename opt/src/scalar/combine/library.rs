@@ -1,9 +1,7 @@
 //! Calls of C library functions whose meaning the standard fixes.
 
 use samovar_ir::Opcode::*;
-use samovar_ir::{
-    Access, Align, Detail, Flags, FnFlags, InstData, Linkage, Memory, Opcode, Tail, Type, Value,
-};
+use samovar_ir::{Access, Align, Detail, Flags, FnFlags, InstData, Linkage, Memory, Opcode, Tail, Type, Value};
 use smallvec::SmallVec;
 
 use super::Site;

@@ -1,0 +1,20 @@
+// A division whose operands turn out to be zero still raises SIGFPE.
+#include <signal.h>
+#include <stdio.h>
+#include <unistd.h>
+
+static int dividend, divisor;
+int quotient;
+
+static void on_trap(int number) { _exit(number); }
+
+int main(void) {
+  signal(SIGFPE, on_trap);
+#ifdef __OPTIMIZE__
+  // The front end would fold the division away itself.
+  __asm__("" : "+m"(dividend), "+m"(divisor));
+#endif
+  for (int i = 0; i < 100; i++)
+    quotient += i < 99 ? i : dividend / divisor;
+  puts("no trap");
+}
