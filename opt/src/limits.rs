@@ -83,6 +83,8 @@ limits! {
     inline_size: usize = 800, 800;
     /// The share of the caller's work that each inlined instruction must save.
     inline_gain: f64 = 3e-5, 1e-7;
+    /// How many instructions, by the counts so far, each inlined one must save to repay compiling it.
+    inline_least_saving: f64 = 400.0, 0.0;
     /// The fraction by which inlining may grow a function.
     inline_growth: f64 = 0.5, 1.0;
     /// The same for trivial callees and those that ask always to be inlined.

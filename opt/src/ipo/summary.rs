@@ -103,7 +103,9 @@ fn use_result(func: &mut Editor, call: Inst, summary: &Summary) -> bool {
 
 fn summary_for(func: &Function, call: Inst, symbol: Symbol, cx: &mut Context) -> Option<Rc<Summary>> {
     let summaries = &mut cx.memo.summaries;
-    if !summaries.made.contains_key(&symbol) && summaries.depth < DEPTH && summaries.effort > 0 {
+    // A callee's own calls all bear on its summary, whether they have run or not.
+    let matters = summaries.depth > 0 || func.count(func.block_of(call)).value > 0.0;
+    if matters && !summaries.made.contains_key(&symbol) && summaries.depth < DEPTH && summaries.effort > 0 {
         summaries.made.insert(symbol, None);
         let body = Templates::body(symbol, cx)?;
         let left = cx.memo.summaries.effort.checked_sub(body.size());

@@ -75,15 +75,18 @@ fn run(func: &mut Editor, policy: Policy, cx: &mut Context) -> Changed {
 impl Inliner {
     fn consider(&mut self, func: &mut Editor, call: Inst, parent: Option<usize>, cx: &mut Context) {
         let Some(callee) = func.direct_callee(call) else { return };
-        let history = successors(parent, |&index| self.candidates[index].parent);
-        let (depth, repeats) = history.fold((0, 0), |(depth, repeats), index| {
-            (depth + 1, repeats + usize::from(self.candidates[index].callee == callee))
-        });
+        let history =
+            successors(parent.map(|index| &self.candidates[index]), |inner| Some(&self.candidates[inner.parent?]));
+        let (depth, repeats) =
+            (history.clone().count(), history.clone().filter(|outer| outer.callee == callee).count());
+        // The only copy of a function adds nothing to the program.
+        let copied = history.take_while(|outer| !cx.facts.is_used_once(outer.callee));
+        let added = copied.map(|outer| outer.choice.template.size).sum();
         let choice = if depth >= cx.limits.inline_depth || repeats > self.policy.recursion(cx) {
             forbid_inlining(func, call);
             Err("enough levels of it are inlined")
         } else {
-            self.policy.choose(func, call, callee, cx)
+            self.policy.choose(func, call, callee, added, cx)
         };
         match choice {
             Ok(choice) => {

@@ -9,8 +9,8 @@ use samovar_ir::{FnFlags, Function, Inst, Quality, Symbol, Value};
 
 use super::legality::{check_call, check_site};
 use super::template::{CALL_WORK, Template, Templates, Variant, work};
-use crate::Context;
 use crate::analysis::{Address, Base};
+use crate::{Context, Limits};
 
 /// Tidying seldom leaves less of a body than this fraction, so larger bodies are not worth making templates of.
 const SHRINKAGE: usize = 4;
@@ -64,8 +64,15 @@ impl Policy {
         }
     }
 
-    /// The best way to inline `call`, or why there is none.
-    pub fn choose(self, func: &Function, call: Inst, callee: Symbol, cx: &mut Context) -> Result<Choice, &'static str> {
+    /// The best way to inline `call`, or why there is none. It came with bodies that `added` so many instructions.
+    pub fn choose(
+        self,
+        func: &Function,
+        call: Inst,
+        callee: Symbol,
+        added: usize,
+        cx: &mut Context,
+    ) -> Result<Choice, &'static str> {
         let args = func[call].call_args();
         let slot_args = args.iter().filter(|&&arg| points_into_frame(func, arg)).count();
         let is_rare = self.is_rare(func, call);
@@ -77,7 +84,7 @@ impl Policy {
         check_call(func, call, &body)?;
         let is_forced = body.attrs.flags.contains(FnFlags::ALWAYSINLINE);
         let trivial_size = args.len() + if is_rare && slot_args == 0 { 2 } else { cx.limits.inline_trivial };
-        let largest = if is_rare { 0 } else { self.largest(func, call, callee, &body, cx) };
+        let largest = if is_rare { 0 } else { self.largest(func, call, callee, &body, added, cx) };
         if !is_forced && body.size() > largest.max(trivial_size) * SHRINKAGE {
             return Err(TOO_LARGE);
         }
@@ -117,7 +124,7 @@ impl Policy {
     fn profit(self, func: &Function, call: Inst, choice: &Choice, cx: &Context) -> f64 {
         let (Policy::Counted(work), template) = (self, &choice.template) else { return 0.0 };
         let work = work + func.count(func.block_of(call)).value * template.work;
-        let surplus = (choice.priority - work * cx.limits.inline_gain) * template.size as f64;
+        let surplus = (choice.priority - least_priority(work, cx.limits)) * template.size as f64;
         if template.size <= cx.limits.inline_size { surplus } else { f64::MIN }
     }
 
@@ -130,7 +137,15 @@ impl Policy {
     }
 
     /// A bound on the size of a template that could be worth inlining at `call`, trivial ones apart.
-    fn largest(self, func: &Function, call: Inst, callee: Symbol, body: &Function, cx: &Context) -> usize {
+    fn largest(
+        self,
+        func: &Function,
+        call: Inst,
+        callee: Symbol,
+        body: &Function,
+        added: usize,
+        cx: &Context,
+    ) -> usize {
         let (count, limits) = (func.count(func.block_of(call)).value, cx.limits);
         match self {
             Policy::Trivial => 0,
@@ -139,14 +154,21 @@ impl Policy {
             Policy::Guessed => {
                 let is_in_loop = count >= func.count(func.entry()).value * LOOP_FREQUENCY;
                 let is_hinted = body.attrs.flags.contains(FnFlags::INLINEHINT);
-                limits.inline_guessed_size * (2 + 2 * usize::from(is_in_loop) + usize::from(is_hinted)) / 2
+                let halves = 2 + 2 * usize::from(is_in_loop) + usize::from(is_hinted);
+                // Each nested body counts double, as its siblings add their own.
+                (limits.inline_guessed_size * halves / 2).saturating_sub(2 * added)
             }
             // A small hot part of a large callee may pay too, so the bound is generous.
             Policy::Counted(work) => {
-                ((count * 4.0 * CALL_WORK / (work * limits.inline_gain)) as usize).min(limits.inline_size)
+                ((count * 4.0 * CALL_WORK / least_priority(work, limits)) as usize).min(limits.inline_size)
             }
         }
     }
+}
+
+/// What each added instruction must save in a caller that does `work`.
+fn least_priority(work: f64, limits: &Limits) -> f64 {
+    (work * limits.inline_gain).max(limits.inline_least_saving)
 }
 
 fn points_into_frame(func: &Function, value: Value) -> bool {
