@@ -135,6 +135,8 @@ limits! {
     full_unroll_size: usize = 320, 320;
     /// The highest average trip count at which a loop is peeled.
     peel_trips: f64 = 2.5, 4.0;
+    /// The fraction by which peeling may grow a function, beyond one loop's worth.
+    peel_growth: f64 = 0.02, 4.0;
     /// The most instructions that peeling copies from one loop.
     peel_size: usize = 50, 200;
     /// The least average trip count of a loop that is unrolled with a remainder.

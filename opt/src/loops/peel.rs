@@ -58,7 +58,7 @@ fn folds_away(func: &Function, inst: Inst, induction: &mut Induction) -> bool {
 
 /// Peels the hot loops that were seen to run only a few times, or whose first iteration differs from the rest.
 pub fn peel_short_loops(func: &mut Editor, cx: &mut Context) -> Changed {
-    let mut budget = Budget::for_growth(func, cx.limits.loop_growth);
+    let mut budget = Budget::new(cx.limits.peel_size + (func.size() as f64 * cx.limits.peel_growth) as usize);
     visit_loops(func, cx, Visit::HotInnermost, |func, lp, cx| {
         let trips = lp.average_trips(func);
         let iterations = if func.count(lp.header).quality > Quality::Guessed && trips <= cx.limits.peel_trips {
