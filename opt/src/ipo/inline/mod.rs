@@ -80,7 +80,7 @@ impl Inliner {
         let (depth, repeats) =
             (history.clone().count(), history.clone().filter(|outer| outer.callee == callee).count());
         // The only copy of a function adds nothing to the program.
-        let copied = history.take_while(|outer| !cx.facts.is_used_once(outer.callee));
+        let copied = history.filter(|outer| !cx.facts.is_used_once(outer.callee));
         let added = copied.map(|outer| outer.choice.template.size).sum();
         let choice = if depth >= cx.limits.inline_depth || repeats > self.policy.recursion(cx) {
             forbid_inlining(func, call);

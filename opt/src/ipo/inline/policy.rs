@@ -150,7 +150,7 @@ impl Policy {
         match self {
             Policy::Trivial => 0,
             Policy::Guessed if callee == cx.symbol || body.attrs.flags.contains(FnFlags::COLD) => 0,
-            Policy::Guessed if cx.facts.is_used_once(callee) => limits.inline_size,
+            Policy::Guessed if added == 0 && cx.facts.is_used_once(callee) => limits.inline_size,
             Policy::Guessed => {
                 let is_in_loop = count >= func.count(func.entry()).value * LOOP_FREQUENCY;
                 let is_hinted = body.attrs.flags.contains(FnFlags::INLINEHINT);
