@@ -33,6 +33,7 @@ lint:
 	cargo clippy --workspace --all-targets -- -D warnings
 	RUSTDOCFLAGS='-D warnings' cargo doc --workspace --no-deps
 	shellcheck .ci/run tests/setup.sh
+	cd jit/cli/src/report/page && npm ci --silent && npm run --silent lint
 
 # Samovar against lli and ahead-of-time builds; and against itself with groups of passes disabled.
 bench ablation:

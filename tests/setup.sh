@@ -7,12 +7,17 @@ set -euo pipefail
 # LLVM is linked statically, which takes Polly and the libraries that LLVM itself uses.
 declare -a needs=(llvm-22-dev:llvm-config-22 libpolly-22-dev libzstd-dev zlib1g-dev libffi-dev libxml2-dev g++:g++)
 declare -ra compilers=(clang-22:clang-22 lld-22:ld.lld-22 llvm-22:llvm-link-22 llvm-22-runtime:lli-22)
+declare -ra for_tests=("${compilers[@]}" clang-14:clang-14 chromium:chromium graphviz:dot)
 
 case "${1:-}" in
   build) ;;
   demo) needs+=("${compilers[@]}") ;;
-  test) needs+=("${compilers[@]}" clang-14:clang-14) ;;
-  ci) needs+=("${compilers[@]}" clang-14:clang-14 shellcheck:shellcheck) ;;
+  test) needs+=("${for_tests[@]}") ;;
+  ci)
+    needs+=("${for_tests[@]}" shellcheck:shellcheck)
+    # Other builds of Node.js bring their own npm, with which Debian's conflicts.
+    command -v npm >/dev/null || needs+=(npm:npm)
+    ;;
   bench) needs+=("${compilers[@]}" libclang-rt-22-dev) ;;
   conformance) needs+=("${compilers[@]}" csmith:csmith libcsmith-dev gcc-12-source xz-utils:xz) ;;
   *)

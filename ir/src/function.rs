@@ -139,6 +139,11 @@ impl Function {
         self.size
     }
 
+    /// How many instructions ran, by the counts.
+    pub fn work(&self) -> f64 {
+        self.blocks().map(|block| self.count(block).value * self.insts(block).count() as f64).sum()
+    }
+
     /// The block that runs first.
     pub fn entry(&self) -> Block {
         Block::from_u32(0)

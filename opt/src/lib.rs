@@ -31,3 +31,4 @@ pub use pass::{Changed, Pass, Run};
 pub use pipeline::{Error, Optimized, Pipeline, canonicalize};
 pub use program::Program;
 pub use table::PASSES;
+pub use trace::select_traces;

@@ -20,7 +20,7 @@ mod print;
 mod words;
 
 pub use parse::{ParseError, parse, parse_constant};
-pub use print::{print, print_block_name, print_constant, print_function, print_inst};
+pub use print::{Listing, print, print_block_name, print_constant, print_function, print_inst};
 
 /// The version of the format that is printed. Every earlier one is still parsed.
 pub const VERSION: u32 = 1;

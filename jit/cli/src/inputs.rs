@@ -4,7 +4,10 @@ use std::io::Read;
 use std::path::{Path, PathBuf};
 
 use samovar_ir::Module;
-use samovar_jit::{Error, Link, Result};
+use samovar_jit::{Error, Link, Result, demangle};
+use samovar_profile::ProfileFile;
+
+use crate::say;
 
 #[derive(clap::Args, Default)]
 pub struct Inputs {
@@ -45,4 +48,14 @@ impl Inputs {
     pub fn program_name(&self) -> std::ffi::OsString {
         self.files[0].clone().into()
     }
+}
+
+/// Writes the counts in the file at `path` onto `module`, and says which functions they no longer fit.
+pub fn apply_profile(path: &Path, module: &mut Module) -> anyhow::Result<ProfileFile> {
+    let profile = ProfileFile::read(path)?;
+    for symbol in profile.annotate_module(module) {
+        let name = demangle(&module[symbol].name);
+        say(format_args!("{name} has changed since it was profiled; its counts are skipped"));
+    }
+    Ok(profile)
 }

@@ -4,28 +4,23 @@
 #![no_main]
 
 mod commands;
+mod examples;
 mod host;
 mod inputs;
 mod observer;
+mod report;
 
 use std::ffi::{OsString, c_int};
 use std::io::Write;
 use std::path::Path;
 
-use clap::{Parser, Subcommand};
+use clap::{CommandFactory, Parser, Subcommand};
 use commands::{bisect, cache, eval, lli, opt, profile, run};
 use samovar_jit::FAILURE_STATUS;
 
-const EXAMPLES: &str = "\
-Examples:
-  samovar run hello.c
-  samovar run lua.bc --log -- script.lua
-  samovar run main.bc util.bc -l z
-  samovar opt main.bc -o main.sir";
-
 /// An adaptive optimising runtime for LLVM bitcode. It is not a sandbox.
 #[derive(Parser)]
-#[command(name = "samovar", version, after_help = EXAMPLES)]
+#[command(name = "samovar", version, after_help = examples::SAMOVAR)]
 struct Cli {
     #[command(subcommand)]
     command: Command,
@@ -34,21 +29,35 @@ struct Cli {
 #[derive(Subcommand)]
 enum Command {
     /// Run a program, and optimise it while it runs
+    #[command(after_help = examples::RUN)]
     Run(run::Args),
     /// Optimise a program ahead of time
+    #[command(after_help = examples::OPT)]
     Opt(opt::Args),
     /// Run a program in the reference interpreter, which reports undefined behaviour
+    #[command(after_help = examples::EVAL)]
     Eval(eval::Args),
     /// Find the function and pass that make a program go wrong
+    #[command(after_help = examples::BISECT)]
     Bisect(bisect::Args),
+    /// Write a web page that shows what was hot and what the optimiser makes of it
+    #[command(after_help = examples::REPORT)]
+    Report(commands::report::Args),
     /// Show or merge profile files
-    #[command(subcommand)]
+    #[command(subcommand, after_help = examples::PROFILE)]
     Profile(profile::Action),
     /// Inspect or empty the code cache
+    #[command(after_help = examples::CACHE)]
     Cache(cache::Args),
     /// Run a program with lli's command line
     #[command(disable_help_flag = true)]
     Lli,
+    /// Print a script that completes commands and options in a shell
+    #[command(after_help = examples::COMPLETIONS)]
+    Completions {
+        /// The shell that will read it
+        shell: clap_complete::Shell,
+    },
 }
 
 #[unsafe(no_mangle)]
@@ -74,9 +83,17 @@ fn dispatch(args: Vec<OsString>) -> anyhow::Result<i32> {
         Command::Opt(args) => opt::run(args),
         Command::Eval(args) => eval::run(args),
         Command::Bisect(args) => bisect::run(args),
+        Command::Report(args) => commands::report::run(args),
         Command::Profile(action) => profile::run(action),
         Command::Cache(args) => cache::run(args),
         Command::Lli => lli::run(&[]),
+        Command::Completions { shell } => {
+            // Through a buffer, because the generator panics if it cannot write.
+            let mut script = Vec::new();
+            clap_complete::generate(shell, &mut Cli::command(), "samovar", &mut script);
+            std::io::stdout().write_all(&script)?;
+            Ok(0)
+        }
     }
 }
 

@@ -25,13 +25,13 @@ pub struct PassArgs {
     #[arg(long)]
     remarks: bool,
     /// Print the function with this symbol after each pass that changes it
-    #[arg(long, value_name = "SYMBOL", hide_short_help = true)]
+    #[arg(long, value_name = "SYMBOL")]
     dump: Option<String>,
     /// Print how long each run of a pass takes
-    #[arg(long, hide_short_help = true)]
+    #[arg(long)]
     time_passes: bool,
     /// Run only the first N passes, counted over all functions
-    #[arg(long, value_name = "N", hide_short_help = true)]
+    #[arg(long, value_name = "N")]
     pass_limit: Option<u64>,
 }
 

@@ -9,4 +9,5 @@ mod superblocks;
 pub(crate) use enlarge::enlarge_superblocks;
 pub(crate) use heat::{copy_cost, cycle_headers};
 pub(crate) use layout::lay_out;
+pub use select::select_traces;
 pub(crate) use superblocks::form_superblocks;

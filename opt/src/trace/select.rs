@@ -10,7 +10,7 @@ pub(super) type Trace = Vec<Block>;
 ///
 /// A trace is seeded at the hottest free block and grows both ways along the hottest edge. It stops at a block that
 /// is already in a trace, at a back edge, and where the candidate has a better neighbour on that side.
-pub(super) fn select_traces(func: &Function, order: &Order) -> Vec<Trace> {
+pub fn select_traces(func: &Function, order: &Order) -> Vec<Trace> {
     let (mut best_in, mut best_out) = (SecondaryMap::new(), SecondaryMap::new());
     for &block in order.blocks() {
         best_in[block] = hottest(func, func.preds(block));

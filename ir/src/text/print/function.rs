@@ -12,6 +12,8 @@ use crate::{Block, Edge, Function, Opcode, Quality, Slot, SlotData, Type, Value}
 pub struct FunctionPrinter<'a> {
     pub printer: &'a Printer<'a>,
     pub func: &'a Function,
+    /// Whether annotations and probabilities are left out.
+    pub is_brief: bool,
     used_slots: Vec<Slot>,
     value_numbers: SecondaryMap<Value, Option<u32>>,
     block_numbers: SecondaryMap<Block, Option<u32>>,
@@ -33,7 +35,14 @@ impl<'a> FunctionPrinter<'a> {
         let mut value_numbers: SecondaryMap<_, _> = values.zip((0..).map(Some)).collect();
         used_slots.iter().zip(0..).for_each(|(&slot, number)| value_numbers[func.slot_address(slot)] = Some(number));
         let block_numbers = func.blocks().zip((0..).map(Some)).collect();
-        FunctionPrinter { printer, func, used_slots, value_numbers, block_numbers }
+        FunctionPrinter { printer, func, is_brief: false, used_slots, value_numbers, block_numbers }
+    }
+
+    /// The printer for a [`Listing`](super::Listing).
+    pub fn brief(mut self) -> Self {
+        self.value_numbers.iter_mut().for_each(|(value, number)| *number = number.map(|_| value.as_u32()));
+        self.block_numbers.iter_mut().for_each(|(block, number)| *number = number.map(|_| block.as_u32()));
+        FunctionPrinter { is_brief: true, ..self }
     }
 
     pub fn interface(&self) -> String {
@@ -67,7 +76,7 @@ impl<'a> FunctionPrinter<'a> {
         format!("{}{params}: count {}{quality}", self.block(block), real(count.value))
     }
 
-    fn params(&self, block: Block) -> Vec<String> {
+    pub fn params(&self, block: Block) -> Vec<String> {
         let param = |&param: &Value| format!("{}: {}", self.value(param, None), self.func.ty(param));
         self.func.params(block).iter().map(param).collect()
     }
@@ -97,8 +106,9 @@ impl<'a> FunctionPrinter<'a> {
     pub fn edges(&self, block: Block, opcode: Opcode, switched: Type) -> Vec<String> {
         let edges = self.func.succs(block);
         let are_even = edges.iter().all(|&edge| self.func.probability(edge) == 1.0 / edges.len() as f64);
+        let is_weighted = !are_even && !self.is_brief;
         let print = |(index, &edge): (usize, &Edge)| {
-            let probability = atoms::spaced((!are_even).then(|| format!("prob {}", real(self.func.probability(edge)))));
+            let probability = atoms::spaced(is_weighted.then(|| format!("prob {}", real(self.func.probability(edge)))));
             let target = self.edge_target(edge) + &probability;
             match opcode {
                 Opcode::Switch if index > 0 => format!("{}: {target}", atoms::scalar(switched, self.func.case(edge))),

@@ -22,7 +22,7 @@ impl FunctionPrinter<'_> {
         let operands = data.call().map_or_else(|| self.operands(data), |call| self.call(data, call));
         let notes = self.detail_notes(data).into_iter().chain(self.observed(data)).chain(data.location.map(location));
         let rest = spaced(Some(self.with_edges(inst, operands)).filter(|rest| !rest.is_empty()));
-        format!("{result}{}{words}{rest}{}", data.opcode.name(), annotations(notes))
+        format!("{result}{}{words}{rest}{}", data.opcode.name(), annotations(notes.filter(|_| !self.is_brief)))
     }
 
     fn operand_type(&self, data: &InstData, index: usize) -> Option<Type> {

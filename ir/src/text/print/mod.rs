@@ -3,11 +3,13 @@
 mod atoms;
 mod function;
 mod inst;
+mod listing;
 
 use std::fmt::Write;
 
 use atoms::{Printer, annotations, offset, quoted};
 use function::FunctionPrinter;
+pub use listing::Listing;
 
 use super::words::{Keyword, flag_words};
 use super::{VERSION, implied};

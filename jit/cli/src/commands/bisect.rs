@@ -15,7 +15,7 @@ const PATIENCE: u32 = 10;
 
 #[derive(clap::Args)]
 pub struct Args {
-    /// The command line of `samovar run`. It needs `--stress` or `--tier optimized`, which make runs repeatable
+    /// The command line of `samovar run`, with `--stress` or `--tier optimized` to make runs repeatable
     #[arg(required = true, trailing_var_arg = true, allow_hyphen_values = true, value_name = "RUN_ARGS")]
     run: Vec<OsString>,
 }

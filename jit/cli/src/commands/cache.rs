@@ -5,6 +5,8 @@ use std::path::PathBuf;
 use anyhow::Context;
 use samovar_jit::Cache;
 
+use crate::examples;
+
 #[derive(clap::Args, Default)]
 pub struct CacheArgs {
     /// Keep cached code in DIR, and not in ~/.cache/samovar
@@ -29,8 +31,10 @@ pub struct Args {
 #[derive(clap::Subcommand)]
 enum Action {
     /// Say where the cache is and how much it holds
+    #[command(after_help = examples::CACHE)]
     Info,
     /// Remove all cached code
+    #[command(after_help = examples::CACHE)]
     Clear,
 }
 

@@ -25,7 +25,11 @@ Runs INPUT, or standard input, as lli does. Options take one dash or two.
   -fake-argv0 NAME          Tell the program that this is its name
   -mcpu NAME, -mattr +A,-B  Generate code for this CPU, with or without these features
 
-Options that only choose among lli's engines, such as -jit-kind, are accepted and have no effect.";
+Options that only choose among lli's engines, such as -jit-kind, are accepted and have no effect.
+
+Examples:
+  samovar lli lua.bc script.lua
+  samovar lli -extra-module util.bc main.bc";
 
 /// The switches that only choose among lli's engines.
 const IGNORED_SWITCHES: [&str; 5] =

@@ -6,4 +6,5 @@ pub mod eval;
 pub mod lli;
 pub mod opt;
 pub mod profile;
+pub mod report;
 pub mod run;

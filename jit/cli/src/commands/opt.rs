@@ -7,21 +7,20 @@ use anyhow::Context;
 use samovar_jit::{Cpu, Error, Format, demangle, emit};
 use samovar_opt::{Limits, Pipeline};
 
-use samovar_profile::ProfileFile;
-
-use crate::inputs::Inputs;
+use crate::inputs::{Inputs, apply_profile};
 use crate::observer::{PassArgs, Watcher, pass_names};
-use crate::say;
+use crate::report::to_dot;
 
 #[derive(clap::Args)]
 pub struct Args {
     #[command(flatten)]
     inputs: Inputs,
-    /// The .sir, .ll, .bc, .o or .s file to write, or - for .sir on standard output
+    /// The .sir, .ll, .bc, .o, .s or .dot file to write, or - for .sir on standard output
     #[arg(short, value_name = "OUT", value_parser = output)]
     output: Output,
     /// Run these passes in place of the standard ones; none if the list is empty
     #[arg(long, value_name = "NAME", value_delimiter = ',', num_args = 0..=1, value_parser = pass_names())]
+    #[arg(hide_possible_values = true)]
     passes: Option<Vec<String>>,
     /// Optimise with the counts in FILE, which `samovar run --profile-out` wrote
     #[arg(long, value_name = "FILE")]
@@ -36,21 +35,28 @@ pub struct Args {
 #[derive(Clone)]
 struct Output {
     path: PathBuf,
-    /// `None` for `.sir`, which LLVM has no part in.
-    format: Option<Format>,
+    form: Form,
+}
+
+#[derive(Clone)]
+enum Form {
+    Sir,
+    Dot,
+    Llvm(Format),
 }
 
 fn output(path: &str) -> Result<Output, &'static str> {
-    let format = match Path::new(path).extension().and_then(|extension| extension.to_str()) {
-        Some("ll") => Some(Format::Text),
-        Some("bc") => Some(Format::Bitcode),
-        Some("o") => Some(Format::Object),
-        Some("s") => Some(Format::Assembly),
-        Some("sir") => None,
-        _ if path == "-" => None,
-        _ => return Err("the name must end in .sir, .ll, .bc, .o or .s"),
+    let form = match Path::new(path).extension().and_then(|extension| extension.to_str()) {
+        Some("ll") => Form::Llvm(Format::Text),
+        Some("bc") => Form::Llvm(Format::Bitcode),
+        Some("o") => Form::Llvm(Format::Object),
+        Some("s") => Form::Llvm(Format::Assembly),
+        Some("dot") => Form::Dot,
+        Some("sir") => Form::Sir,
+        _ if path == "-" => Form::Sir,
+        _ => return Err("the name must end in .sir, .ll, .bc, .o, .s or .dot"),
     };
-    Ok(Output { path: path.into(), format })
+    Ok(Output { path: path.into(), form })
 }
 
 pub fn run(args: Args) -> anyhow::Result<i32> {
@@ -62,12 +68,7 @@ pub fn run(args: Args) -> anyhow::Result<i32> {
     }
     let mut module = args.inputs.to_module()?;
     if let Some(path) = &args.profile_in {
-        for symbol in ProfileFile::read(path)?.annotate_module(&mut module) {
-            say(format_args!(
-                "{} has changed since it was profiled; its counts are skipped",
-                demangle(&module[symbol].name)
-            ));
-        }
+        apply_profile(path, &mut module)?;
     }
     let outcome = pipeline.optimize_module(&mut module, &mut Watcher::new(args.watch));
     outcome.or_else(|(symbol, error)| Err(error).context(demangle(&module[symbol].name)))?;
@@ -75,11 +76,12 @@ pub fn run(args: Args) -> anyhow::Result<i32> {
         samovar_opt::arrange_functions(&mut module);
     }
 
-    let bytes = match args.output.format {
-        Some(format) => {
+    let bytes = match args.output.form {
+        Form::Llvm(format) => {
             emit(&module, format, &Cpu::default()).with_context(|| args.inputs.files[0].display().to_string())?
         }
-        None => samovar_ir::text::print(&module).into_bytes(),
+        Form::Dot => to_dot(&module).into_bytes(),
+        Form::Sir => samovar_ir::text::print(&module).into_bytes(),
     };
     let path = args.output.path;
     let written =

@@ -5,9 +5,12 @@ use std::path::PathBuf;
 use samovar_jit::demangle;
 use samovar_profile::ProfileFile;
 
+use crate::examples;
+
 #[derive(clap::Subcommand)]
 pub enum Action {
     /// List the hottest functions, loops and call targets
+    #[command(after_help = examples::PROFILE)]
     Show {
         /// A file that `samovar run --profile-out` wrote
         file: PathBuf,
@@ -16,6 +19,7 @@ pub enum Action {
         top: usize,
     },
     /// Add up the profiles of several runs
+    #[command(after_help = examples::PROFILE)]
     Merge {
         /// Files that `samovar run --profile-out` or this command wrote
         #[arg(required = true)]

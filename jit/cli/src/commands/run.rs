@@ -17,8 +17,8 @@ use crate::say;
 pub struct Args {
     #[command(flatten)]
     pub inputs: Inputs,
-    /// When to optimise: once hot, never, or at each function's first call
-    #[arg(long, default_value = "adaptive", value_parser = tiers())]
+    /// Optimise once hot (adaptive), never (baseline) or at once (optimized)
+    #[arg(long, default_value = "adaptive", value_parser = tiers(), hide_possible_values = true)]
     pub tier: Tier,
     /// Optimise after a few calls or iterations, wait for it, and verify after every pass
     #[arg(long)]

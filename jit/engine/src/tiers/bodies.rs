@@ -8,7 +8,6 @@ use samovar_ir::{Data, Definition, Editor, Function, Linkage, Module, Symbol, Sy
 use samovar_opt::Program;
 
 use super::Baseline;
-use super::profiles::work;
 use crate::link::Origin;
 use crate::runtime::Runtime;
 use crate::{Error, Link, Result, lock, settle};
@@ -73,7 +72,7 @@ impl<'a> View<'a> {
         });
         // Of this run's counts and a profile that was given, those that saw more.
         let known = [self.runtime.imported(self.link, symbol, &canonical), counted].into_iter().flatten();
-        let func = known.max_by(|first, second| work(first).total_cmp(&work(second))).map_or(canonical, Arc::new);
+        let func = known.max_by(|first, second| first.work().total_cmp(&second.work())).map_or(canonical, Arc::new);
         self.bodies.borrow_mut().insert(symbol, func.clone());
         Ok(func)
     }

@@ -21,7 +21,7 @@ impl Runtime {
     /// The instructions that the given profile says `symbol` ran.
     pub(super) fn imported_work(&self, link: &Link, symbol: Symbol) -> f64 {
         let imported = || self.imported(link, symbol, &*self.canonical(link, symbol).ok()?);
-        self.options.profile.as_ref().and_then(|_| imported()).map_or(0.0, |func| work(&func))
+        self.options.profile.as_ref().and_then(|_| imported()).map_or(0.0, |func| func.work())
     }
 
     /// All that has been counted so far, with the tiering events.
@@ -42,9 +42,4 @@ impl Runtime {
     pub(super) fn callee_at(&self, address: u64) -> Option<Symbol> {
         self.image().function_with_address(address as usize)
     }
-}
-
-/// How many instructions `func` ran, by its counts.
-pub(super) fn work(func: &Function) -> f64 {
-    func.blocks().map(|block| func.count(block).value * func.insts(block).count() as f64).sum()
 }
