@@ -19,7 +19,6 @@ pub struct Program {
     /// The file's name, without its extension.
     pub name: String,
     recipe: Recipe,
-    gets_hot: bool,
 }
 
 impl Program {
@@ -29,21 +28,21 @@ impl Program {
     /// Every test program.
     pub fn all() -> Result<Vec<Self>> {
         let mut programs = Vec::new();
-        for (folder, gets_hot) in [("programs", true), ("programs/brief", false)] {
+        for folder in ["programs", "programs/brief"] {
             for pattern in ["*.c", "*.cpp", "*.rs"] {
                 for source in files_matching(&in_package(folder), pattern)? {
-                    programs.push(Self::load(source, gets_hot)?);
+                    programs.push(Self::load(source)?);
                 }
             }
         }
         Ok(programs)
     }
 
-    fn load(source: PathBuf, gets_hot: bool) -> Result<Self> {
+    fn load(source: PathBuf) -> Result<Self> {
         let name = stem(&source);
         let folder = in_cache("programs").join(&name);
         let recipe = Recipe { flags: flags_of(&source)?, source, folder, native_seconds: AMPLE_SECONDS };
-        Ok(Self { name, recipe, gets_hot })
+        Ok(Self { name, recipe })
     }
 
     /// Whether the program starts threads.
@@ -58,11 +57,8 @@ impl Program {
         ensure!(native.status != Status::TimedOut && !native.stdout.is_empty(), "no oracle: natively, {native:?}");
         let run = case.run(samovar, mode)?;
         run.require_like(native)?;
-        match mode {
-            Mode::Stress => run.require_recompilation(),
-            Mode::Adaptive if self.gets_hot => run.require_recompilation(),
-            _ => Ok(()),
-        }
+        // Whether the monitor finishes a job before the program ends depends on how busy the machine is.
+        if mode == Mode::Stress { run.require_recompilation() } else { Ok(()) }
     }
 }
 
