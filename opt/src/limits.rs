@@ -158,6 +158,12 @@ limits! {
     /// How many times faster a vector loop must be expected to be.
     vector_speedup: f64 = 1.3, 0.0;
 
+    // Outlining.
+    /// The smallest region that is worth a call.
+    outline_size: usize = 20, 2;
+    /// The least that the outlined regions of a function must add up to, to be worth a second object.
+    outline_total: usize = 200, 2;
+
     // Traces.
     /// The fraction by which tail duplication may grow a function.
     superblock_growth: f64 = 0.2, 1.0;

@@ -3,11 +3,9 @@
 use std::fmt;
 use std::time::Duration;
 
-use samovar_ir::Symbol;
 use samovar_profile::TieringEvent;
 use serde::Serialize;
 
-use crate::cache::Saved;
 use crate::demangle;
 
 /// One compilation, or a failure to optimise.
@@ -69,15 +67,6 @@ impl Event {
             code_bytes: 0,
             generation: 0,
             inlined,
-        }
-    }
-
-    /// What the cache keeps of the `object` that this is about.
-    pub(crate) fn saved(&self, object: &[u8], inlined: &[Symbol]) -> Saved {
-        Saved {
-            object: object.into(),
-            size: self.instructions,
-            inlined: inlined.iter().map(|it| it.as_u32()).collect(),
         }
     }
 

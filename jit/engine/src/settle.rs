@@ -7,7 +7,7 @@ use std::sync::Arc;
 
 use samovar_ir::{Definition, Linkage, Symbol, SymbolFlags, SymbolKind, Visibility};
 
-use crate::image::COUNTERS;
+use crate::image::{COUNTERS, REGIONS};
 use crate::process::{self, Library, in_engine};
 use crate::runtime::Runtime;
 use crate::tiers::{ONWARD, SUCCESSOR, TLS_GET_ADDR};
@@ -22,6 +22,7 @@ const REPLACEABLE_OPERATORS: [&str; 4] = ["_Znwm", "_Znam", "_ZdlPv", "_ZdaPv"];
 pub(crate) fn settle(runtime: &Runtime, mut link: Link) -> Result<()> {
     link.add_support()?;
     link.import(COUNTERS, SymbolKind::Variable);
+    link.import(REGIONS, SymbolKind::Variable);
     for name in [TLS_GET_ADDR, SUCCESSOR, ONWARD] {
         link.import(name, SymbolKind::Function);
     }
@@ -105,7 +106,7 @@ fn still_missing(runtime: &Runtime, link: &Link, imports: Vec<Symbol>) -> Result
         let is_found = if declaration.flags.contains(SymbolFlags::THREAD_LOCAL) {
             image.thread_local(link, symbol, 0).is_ok()
         } else {
-            [COUNTERS, SUCCESSOR, ONWARD].contains(&declaration.name.as_str())
+            [COUNTERS, REGIONS, SUCCESSOR, ONWARD].contains(&declaration.name.as_str())
                 || image.find_import(link, symbol)?.is_some()
         };
         missing.extend((!is_found).then_some(symbol));

@@ -39,14 +39,15 @@ pub fn is_stack_token(func: &Function, value: Value) -> bool {
 }
 
 /// A second return would land in the old frame, whose slots may have been copied since.
-fn can_return_again(func: &Function, inst: Inst) -> bool {
+pub fn can_return_again(func: &Function, inst: Inst) -> bool {
     func[inst].call().is_some_and(|call| {
         let is_builtin_setjmp = matches!(call.callee, Callee::Intrinsic(name) if *name == "llvm.eh.sjlj.setjmp");
         is_builtin_setjmp || call.attrs.flags.contains(FnFlags::RETURNS_TWICE)
     })
 }
 
-fn needs_own_frame(func: &Function, inst: Inst) -> bool {
+/// Whether `inst` means something else in another frame.
+pub fn needs_own_frame(func: &Function, inst: Inst) -> bool {
     let data = &func[inst];
     match (data.opcode, data.call()) {
         (Opcode::VaStart, _) => true,

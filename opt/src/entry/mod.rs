@@ -10,10 +10,12 @@ mod exit;
 mod poll;
 mod slots;
 
+pub(crate) use blockers::{can_return_again, needs_own_frame};
 pub use exit::Exits;
 use rustc_hash::FxHashMap;
 use samovar_ir::analysis::{Liveness, Loops};
 use samovar_ir::{Align, Block, Editor, Flags, Function, Inst, Intern, Signature, SlotData, Type, Value};
+pub(crate) use slots::lifetime_markers;
 
 /// The places at which a running frame of one function can be entered, and the layout of its buffer.
 #[derive(Clone, Debug, Default)]

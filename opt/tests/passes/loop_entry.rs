@@ -23,11 +23,11 @@ fn declare(module: &mut Module, kind: SymbolKind, size: u64, definition: Definit
     symbol
 }
 
-fn add_function(module: &mut Module, func: Function) -> Symbol {
+pub fn add_function(module: &mut Module, func: Function) -> Symbol {
     declare(module, SymbolKind::Function, 0, Definition::Function(func))
 }
 
-fn add_words(module: &mut Module, words: usize) -> Symbol {
+pub fn add_words(module: &mut Module, words: usize) -> Symbol {
     declare(module, SymbolKind::Variable, words as u64 * 8, Definition::Variable(Data::default()))
 }
 
@@ -91,7 +91,7 @@ impl EnterLoops {
 }
 
 /// The added words are no business of the program's, but the interpreter would hold them against its attributes.
-fn forget_memory_promises(func: Function) -> Function {
+pub fn forget_memory_promises(func: Function) -> Function {
     let mut func = Editor::new(func);
     let loosened = |attrs: &samovar_ir::Attrs| samovar_ir::Attrs { memory: Memory::all(), ..attrs.clone() };
     func.set_attrs(loosened(&func.attrs));
@@ -105,10 +105,15 @@ fn forget_memory_promises(func: Function) -> Function {
     func.finish()
 }
 
+/// Makes a generated program look like canonical bodies, of unoptimised or of optimised input.
+pub fn prepare(module: &mut Module, mut dice: Dice) -> Result<(), String> {
+    let pipeline = if dice.one_in(2) { Pipeline::default() } else { Pipeline::named(&["promote-slots"]).unwrap() };
+    pipeline.optimize_module(module, &mut ()).map_err(|(_, error)| error.to_string())
+}
+
 impl Transform for EnterLoops {
-    fn prepare(&self, module: &mut Module, mut dice: Dice) -> Result<(), String> {
-        let pipeline = if dice.one_in(2) { Pipeline::default() } else { Pipeline::named(&["promote-slots"]).unwrap() };
-        pipeline.optimize_module(module, &mut ()).map_err(|(_, error)| error.to_string())
+    fn prepare(&self, module: &mut Module, dice: Dice) -> Result<(), String> {
+        prepare(module, dice)
     }
 
     fn apply(&self, module: &mut Module, mut dice: Dice) -> Result<bool, String> {

@@ -4,6 +4,7 @@ mod files;
 mod loop_entry;
 mod mutations;
 mod order;
+mod outline;
 mod own_pass;
 mod properties;
 

@@ -12,7 +12,7 @@ pub use folder::{Cache, CacheUsage};
 use samovar_ir::Symbol;
 use serde::{Deserialize, Serialize};
 
-use crate::tiers::{Layout, Role};
+use crate::tiers::{Compiled, Layout, Role};
 use crate::{Link, Options};
 
 /// How many command lines get optimised code of their own for one function.
@@ -34,17 +34,7 @@ pub(crate) struct Memory {
 struct CodeFile {
     layouts: BTreeMap<u32, Layout>,
     /// Each with the variant that it was made for, newest last.
-    objects: BTreeMap<(u32, Role), Vec<(u64, Saved)>>,
-}
-
-/// One compiled version of a function.
-#[derive(Clone, Serialize, Deserialize)]
-pub(crate) struct Saved {
-    #[serde(with = "serde_bytes")]
-    pub object: Vec<u8>,
-    /// The instructions that it was made from.
-    pub size: usize,
-    pub inlined: Vec<u32>,
+    objects: BTreeMap<(u32, Role), Vec<(u64, Compiled)>>,
 }
 
 /// The words of a function's probes.
@@ -83,12 +73,12 @@ impl Memory {
     }
 
     /// The version that was made for these arguments, or else the newest: specialised code keeps its guards.
-    pub fn code(&self, symbol: Symbol, role: Role) -> Option<&Saved> {
+    pub fn code(&self, symbol: Symbol, role: Role) -> Option<&Compiled> {
         let variants = self.code.objects.get(&(symbol.as_u32(), role))?;
         variants.iter().find(|(variant, _)| *variant == self.variant).or(variants.last()).map(|(_, saved)| saved)
     }
 
-    pub fn remember_code(&mut self, symbol: Symbol, role: Role, saved: Saved) {
+    pub fn remember_code(&mut self, symbol: Symbol, role: Role, saved: Compiled) {
         let variants = self.code.objects.entry((symbol.as_u32(), role)).or_default();
         variants.retain(|(variant, _)| *variant != self.variant);
         variants.push((self.variant, saved));

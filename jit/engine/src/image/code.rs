@@ -1,6 +1,7 @@
 //! Linking the object of one compiled function.
 
 use std::ffi::CStr;
+use std::ops::Range;
 
 use object::elf::{R_X86_64_DTPOFF64, R_X86_64_PC32, R_X86_64_PLT32, R_X86_64_TPOFF32};
 use rustc_hash::FxHashMap;
@@ -14,23 +15,28 @@ use crate::{Error, Result};
 /// The name by which baseline code knows its own table of counters.
 pub(crate) const COUNTERS: &str = "samovar.counters";
 
+/// The name by which code knows the table of its outlined regions.
+pub(crate) const REGIONS: &str = "samovar.regions";
+
 /// A compiled version of a function.
 pub(crate) struct Code<'a> {
     pub symbol: Symbol,
-    /// The name under which the object defines it.
-    pub name: &'a str,
+    /// The names of the pieces of code that the object defines.
+    pub names: &'a [String],
     pub object: Vec<u8>,
     /// What [`COUNTERS`] stands for.
     pub counters: usize,
+    /// What [`REGIONS`] stands for.
+    pub regions: usize,
 }
 
 impl Image {
-    /// Links `code`, and gives its address and size. Nothing calls it yet.
-    pub fn link_code(&mut self, link: &Link, code: Code) -> Result<(usize, usize)> {
+    /// Links `code`, and gives where each piece lies. Nothing calls it yet.
+    pub fn link_code(&mut self, link: &Link, code: Code) -> Result<Vec<Range<usize>>> {
         self.or_forget_new_variables(|image| image.try_link_code(link, code))
     }
 
-    fn try_link_code(&mut self, link: &Link, code: Code) -> Result<(usize, usize)> {
+    fn try_link_code(&mut self, link: &Link, code: Code) -> Result<Vec<Range<usize>>> {
         let owner = &link.symbols()[code.symbol].name;
         let mut object = Relocatable::parse(owner, code.object)?;
         object.check_loadable()?;
@@ -40,17 +46,18 @@ impl Image {
                 "its inline assembly names a thread-local variable, which is not supported",
             ));
         }
-        let (mut callees, mut extent) = (FxHashMap::default(), None);
+        let (mut callees, mut extents) = (FxHashMap::default(), FxHashMap::default());
         let globals: Vec<_> =
             object.globals().map(|(index, name, defined)| (index, name.into_owned(), defined)).collect();
         for (index, name, is_defined) in globals {
             if is_defined {
-                extent = extent.or((name == code.name).then(|| object.extent(index)));
+                extents.insert(name, object.extent(index));
                 object.localize(index);
                 continue;
             }
             let address = match link.symbols().lookup(&name) {
                 _ if name == COUNTERS => Ok(code.counters),
+                _ if name == REGIONS => Ok(code.regions),
                 Some(symbol) => self.place(link, symbol),
                 // The backend calls support routines of its own accord, and inline assembly can name anything.
                 None => self.libraries.find_support(&name).ok_or(Error::Undefined { name, user: None }),
@@ -61,7 +68,11 @@ impl Image {
         }
         self.write_variables(link)?;
 
-        let (section, bytes) = extent.ok_or_else(|| Error::Internal(format!("no code came out for {owner}")))?;
+        let extents: Option<Vec<_>> = code.names.iter().map(|name| extents.remove(name)).collect();
+        let extents = extents.filter(|extents| extents.iter().all(|(section, _)| *section == extents[0].0));
+        let extents =
+            extents.ok_or_else(|| Error::Internal(format!("the code for {owner} is not where it should be")))?;
+        let section = extents[0].0;
         let calls =
             object.references().filter(|it| it.kind == R_X86_64_PLT32 && it.section == section && it.addend == -4);
         let calls: Vec<(Symbol, usize)> = calls.filter_map(|it| Some((*callees.get(&it.symbol)?, it.offset))).collect();
@@ -72,8 +83,9 @@ impl Image {
             // SAFETY: this relocation is what a compiler gives a direct call or jump, and it was bound to the stub.
             unsafe { self.stubs.bypass(callee, base + offset) };
         }
-        self.code.insert(base + bytes.start, (base + bytes.end, code.symbol));
-        Ok((base + bytes.start, bytes.len()))
+        let pieces: Vec<Range<usize>> = extents.iter().map(|(_, bytes)| base + bytes.start..base + bytes.end).collect();
+        self.code.extend(pieces.iter().map(|piece| (piece.start, (piece.end, code.symbol))));
+        Ok(pieces)
     }
 
     /// Hands ORC an object whose imports are bound, once everything that it addresses directly is within reach.

@@ -9,7 +9,7 @@ use samovar_opt::{Exits, LoopEntries};
 use samovar_profile::Probes;
 
 use super::counters::Plan;
-use super::{Baseline, Compilers, Layout, Role, stress};
+use super::{Baseline, Compiled, Compilers, Layout, Role, stress};
 use crate::image::COUNTERS;
 use crate::runtime::Runtime;
 use crate::{Event, EventKind, Job, Link, Result, Tier, lock};
@@ -68,12 +68,14 @@ impl Runtime {
         func: Option<Editor>,
         compilers: &mut Compilers,
     ) -> Result<usize> {
-        let is_new = baseline.code.load(Ordering::Acquire) == 0;
-        let code = self.counting_code(link, baseline, Role::Baseline, &baseline.code, compilers, func)?;
-        for index in (0..baseline.layout.entries).filter(|_| is_new) {
-            self.restore_version(link, Job::EnterLoop(baseline.symbol, index), Some(baseline));
-        }
-        Ok(code)
+        once(&baseline.code, || {
+            let body = || self.instrumented(link, baseline, func);
+            let code = self.counting_code(link, baseline, Role::Baseline, compilers, body)?;
+            for index in 0..baseline.layout.entries {
+                self.restore_version(link, Job::EnterLoop(baseline.symbol, index), Some(baseline));
+            }
+            Ok(code)
+        })
     }
 
     /// The way back from optimised code: the rest of the baseline code from the loop entry `index` on.
@@ -83,58 +85,69 @@ impl Runtime {
         index: usize,
         compilers: &mut Compilers,
     ) -> Result<usize> {
-        self.counting_code(
-            &self.link(),
-            baseline,
-            Role::Counting(index),
-            &baseline.continuations[index],
-            compilers,
-            None,
-        )
+        let link = self.link();
+        let body = || {
+            let whole = self.instrumented(&link, baseline, None)?;
+            Ok(Editor::new(baseline.plan().entries.continuation(&whole, index, Exits::default())))
+        };
+        once(&baseline.continuations[index], || {
+            self.counting_code(&link, baseline, Role::Counting(index), compilers, body)
+        })
     }
 
+    /// Links the code for `role` from the cache, or else compiles it from `body`.
     fn counting_code(
         &self,
         link: &Link,
         baseline: &Baseline,
         role: Role,
-        known: &AtomicUsize,
         compilers: &mut Compilers,
-        func: Option<Editor>,
+        body: impl FnOnce() -> Result<Editor>,
     ) -> Result<usize> {
-        let (started, symbol, table) = (Instant::now(), baseline.symbol, baseline.table.address());
-        let linked = Some(known.load(Ordering::Acquire)).filter(|&code| code != 0);
-        if let Some(code) = linked.or_else(|| Some(self.restore_code(link, symbol, role, table)?.0)) {
-            known.store(code, Ordering::Release);
+        let (started, symbol, counters) = (Instant::now(), baseline.symbol, baseline.table.address());
+        if let Some((code, _)) = self.restore_code(link, symbol, role, counters) {
             return Ok(code);
         }
-        self.planned(link, symbol)?;
-        let mut func = func.map_or_else(|| self.editable(link, symbol), Ok)?;
-        self.instrument(link, baseline, &mut func);
-        if let Role::Counting(index) = role {
-            func = Editor::new(baseline.plan().entries.continuation(&func, index, Exits::default()));
-        }
         let mut event = Event::new(EventKind::Baseline, &link.symbols()[symbol].name);
-        let object = self.generate(link, symbol, role, func, compilers, &mut event)?;
+        let object = self.generate(link, symbol, role, vec![body()?], compilers, &mut event)?;
+        let compiled = Compiled { object, size: event.instructions, ..Compiled::default() };
         self.memorize(|memory| {
             memory.remember_layout(symbol, baseline.layout);
-            memory.remember_code(symbol, role, event.saved(&object, &[]));
+            memory.remember_code(symbol, role, compiled.clone());
         });
         let code;
-        (code, event.code_bytes) = self.link_object(link, symbol, role, object, table)?;
-        known.store(code, Ordering::Release);
+        (code, event.code_bytes) = self.link_compiled(link, symbol, role, compiled, counters)?;
         self.record(event, started);
         Ok(code)
     }
 
-    fn instrument(&self, link: &Link, baseline: &Baseline, func: &mut Editor) {
+    /// A copy of the canonical body, which `func` may bring, with its counters and polls.
+    fn instrumented(&self, link: &Link, baseline: &Baseline, func: Option<Editor>) -> Result<Editor> {
+        self.planned(link, baseline.symbol)?;
+        let mut func = func.map_or_else(|| self.editable(link, baseline.symbol), Ok)?;
         let (Plan { probes, entries }, layout) = (baseline.plan(), baseline.layout);
         let table = link.symbols().lookup(COUNTERS).expect("every link declares the counters");
-        probes.instrument(func, table);
-        entries.add_polls(func, table, layout.probe_words);
-        if self.options.stress && self.options.tier == Tier::Adaptive && can_optimize(func) {
-            stress::add_tripwires(self, baseline.symbol, func, entries, table, layout.probe_words + layout.entry_words);
+        probes.instrument(&mut func, table);
+        entries.add_polls(&mut func, table, layout.probe_words);
+        if self.options.stress && self.options.tier == Tier::Adaptive && can_optimize(&func) {
+            stress::add_tripwires(
+                self,
+                baseline.symbol,
+                &mut func,
+                entries,
+                table,
+                layout.probe_words + layout.entry_words,
+            );
         }
+        Ok(func)
+    }
+}
+
+/// The code in `known`, which `make` gives if there is none. Two threads may both make it, and either result will do.
+fn once(known: &AtomicUsize, make: impl FnOnce() -> Result<usize>) -> Result<usize> {
+    match known.load(Ordering::Acquire) {
+        0 => make().inspect(|&code| known.store(code, Ordering::Release)),
+        code => Ok(code),
     }
 }
 

@@ -1,16 +1,17 @@
 //! The last steps that every version shares: thread-local addresses, machine code, linking.
 
 use std::sync::Arc;
+use std::sync::atomic::Ordering;
 use std::time::Instant;
 
 use samovar_ir::{
-    Attrs, CallInfo, Callee, Constant, Detail, Editor, FnFlags, Inst, InstData, Intern, Memory, Name, Opcode,
+    Attrs, CallInfo, Callee, Constant, Detail, Editor, FnFlags, Function, Inst, InstData, Intern, Memory, Name, Opcode,
     Signature, Symbol, Type,
 };
 use samovar_llvm::{Compiler, Cpu, Effort, Symbols};
 use serde::{Deserialize, Serialize};
 
-use crate::image::{Code, ThreadLocal, is_near};
+use crate::image::{COUNTERS, Code, REGIONS, ThreadLocal, is_near};
 use crate::link::Origin;
 use crate::runtime::Runtime;
 use crate::{Error, Event, Job, Link, Result};
@@ -27,6 +28,23 @@ pub(crate) enum Role {
     Optimized,
     /// Optimised code from the loop entry at that index on.
     Loop(usize),
+    /// The regions of optimised code that have never run, compiled quickly.
+    Unseen,
+}
+
+/// What the code generator made of one version. It is all that the cache keeps of it.
+#[derive(Clone, Default, Serialize, Deserialize)]
+pub(crate) struct Compiled {
+    #[serde(with = "serde_bytes")]
+    pub object: Vec<u8>,
+    /// How many regions it calls through a table.
+    pub regions: usize,
+    /// The object that holds those regions.
+    #[serde(with = "serde_bytes")]
+    pub unseen: Vec<u8>,
+    /// The instructions that it was made from.
+    pub size: usize,
+    pub inlined: Vec<u32>,
 }
 
 impl From<Job> for Role {
@@ -40,10 +58,11 @@ impl From<Job> for Role {
 
 impl Role {
     /// The function's own name stands for its stub.
-    fn code_name(self, function: &str) -> String {
+    fn code_name(self, function: &str, index: usize) -> String {
         match self {
             Role::Baseline => format!("{function}.baseline"),
-            Role::Counting(index) => format!("{function}.baseline.{index}"),
+            Role::Unseen => format!("{function}.cold.{index}"),
+            Role::Counting(index) => format!("{function}.baseline.loop.{index}"),
             Role::Optimized => format!("{function}.optimized"),
             Role::Loop(index) => format!("{function}.loop.{index}"),
         }
@@ -84,7 +103,7 @@ impl Symbols for Imports<'_> {
     }
 
     fn is_near(&self, symbol: Symbol) -> bool {
-        self.name(symbol) == crate::image::COUNTERS || is_near(self.link, symbol)
+        [COUNTERS, REGIONS].contains(&self.name(symbol)) || is_near(self.link, symbol)
     }
 
     fn is_alias(&self, symbol: Symbol) -> bool {
@@ -97,38 +116,53 @@ impl Symbols for Imports<'_> {
 }
 
 impl Runtime {
-    /// Compiles a version of `symbol` to an object.
+    /// Compiles `functions`, which are for `role` in `symbol`, to an object.
     pub(super) fn generate(
         &self,
         link: &Link,
         symbol: Symbol,
         role: Role,
-        mut func: Editor,
+        mut functions: Vec<Editor>,
         compilers: &mut Compilers,
         event: &mut Event,
     ) -> Result<Vec<u8>> {
         let started = Instant::now();
-        self.lower_thread_locals(link, &mut func)?;
-        let effort = if matches!(role, Role::Baseline | Role::Counting(_)) { Effort::Fast } else { Effort::Full };
+        functions.iter_mut().try_for_each(|func| self.lower_thread_locals(link, func))?;
+        let effort = if matches!(role, Role::Optimized | Role::Loop(_)) { Effort::Full } else { Effort::Fast };
         // Baseline code calls even itself through its stub, so that deep recursion moves on to better code.
         let imports = Imports { link, itself: (role == Role::Optimized).then_some(symbol) };
-        let name = role.code_name(&link.symbols()[symbol].name);
-        let object = compilers.with(effort, |compiler| Ok(compiler.compile(&[(&name, &func)], &imports)?))?;
-        (event.instructions, event.codegen_took) = (func.size(), started.elapsed());
+        let names = code_names(link, symbol, role, functions.len());
+        let named: Vec<(&str, &Function)> =
+            names.iter().zip(&functions).map(|(name, func)| (&**name, &**func)).collect();
+        let object = compilers.with(effort, |compiler| Ok(compiler.compile(&named, &imports)?))?;
+        event.instructions += functions.iter().map(|func| func.size()).sum::<usize>();
+        event.codegen_took += started.elapsed();
         Ok(object)
     }
 
-    /// Links such an object against the table at `counters`, and gives the address and size of its code.
-    pub(super) fn link_object(
+    /// Links a version against the table at `counters`, and gives the address and size of its code.
+    pub(super) fn link_compiled(
         &self,
         link: &Link,
         symbol: Symbol,
         role: Role,
-        object: Vec<u8>,
+        Compiled { object, regions: count, unseen, .. }: Compiled,
         counters: usize,
     ) -> Result<(usize, usize)> {
-        let name = role.code_name(&link.symbols()[symbol].name);
-        self.image().link_code(link, Code { symbol, name: &name, object, counters })
+        let link_object = |role, count, object, regions| {
+            let names = &code_names(link, symbol, role, count);
+            self.image().link_code(link, Code { symbol, names, object, counters, regions })
+        };
+        let mut regions = 0;
+        if count > 0 {
+            let table = self.image().new_table(count)?;
+            for (word, code) in table.words().iter().zip(link_object(Role::Unseen, count, unseen, 0)?) {
+                word.store(code.start as u64, Ordering::Relaxed);
+            }
+            regions = table.address();
+        }
+        let code = link_object(role, 1, object, regions)?.remove(0);
+        Ok((code.start, code.len()))
     }
 
     fn lower_thread_locals(&self, link: &Link, func: &mut Editor) -> Result<()> {
@@ -156,6 +190,10 @@ impl Runtime {
         }
         Ok(())
     }
+}
+
+fn code_names(link: &Link, symbol: Symbol, role: Role, count: usize) -> Vec<String> {
+    (0..count).map(|index| role.code_name(&link.symbols()[symbol].name, index)).collect()
 }
 
 fn pure_call(params: &[Type]) -> CallInfo {

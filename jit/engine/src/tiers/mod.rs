@@ -15,7 +15,7 @@ mod stress;
 mod version;
 
 pub(crate) use bodies::Body;
-pub(crate) use codegen::{Compilers, Role, TLS_GET_ADDR};
+pub(crate) use codegen::{Compiled, Compilers, Role, TLS_GET_ADDR};
 pub(crate) use counters::{Baseline, Layout};
 pub(crate) use first_call::first_call_path;
 pub(crate) use foreground::Foreground;

@@ -5,11 +5,12 @@ use std::sync::Arc;
 use std::time::{Duration, Instant};
 
 use samovar_ir::{Editor, Function, Quality, Symbol};
-use samovar_opt::{Facts, Optimized};
+use samovar_opt::{Facts, Optimized, outline_unseen};
 
 use super::bodies::View;
 use super::version::{self, Version};
-use super::{Baseline, Compilers};
+use super::{Baseline, Compiled, Compilers, Role};
+use crate::image::REGIONS;
 use crate::runtime::Runtime;
 use crate::{Error, Event, EventKind, Job, Link, Result, Tier, lock};
 
@@ -74,14 +75,25 @@ impl Runtime {
         if is_watched {
             version::count_cold_work(link, &mut func);
         }
-        let object = self.generate(link, symbol, job.into(), func, compilers, &mut event)?;
+        let regions_table = link.symbols().lookup(REGIONS).expect("every link declares the regions");
+        // Without the counting, nothing would notice that the slow regions have become hot.
+        let regions = if is_watched { outline_unseen(&mut func, regions_table, &pipeline.limits) } else { Vec::new() };
+        let mut compiled = Compiled { regions: regions.len(), ..Compiled::default() };
+        compiled.object = self.generate(link, symbol, job.into(), vec![func], compilers, &mut event)?;
+        (compiled.size, compiled.inlined) =
+            (event.instructions, inlined.iter().map(|callee| callee.as_u32()).collect());
+        if !regions.is_empty() {
+            let regions = regions.into_iter().map(Editor::new).collect();
+            compiled.unseen = self.generate(link, symbol, Role::Unseen, regions, compilers, &mut event)?;
+        }
         // A last version could not notice that a later run has other ways.
         if generation < LAST_GENERATION {
-            self.memorize(|memory| memory.remember_code(symbol, job.into(), event.saved(&object, &inlined)));
+            self.memorize(|memory| memory.remember_code(symbol, job.into(), compiled.clone()));
         }
+        let size = compiled.size;
         let code;
-        (code, event.code_bytes) = self.link_object(link, symbol, job.into(), object, table.address())?;
-        let version = Version { job, generation, size: event.instructions, inlined, table };
+        (code, event.code_bytes) = self.link_compiled(link, symbol, job.into(), compiled, table.address())?;
+        let version = Version { job, generation, size, inlined, table };
         self.swap_in(link, Arc::new(version), code, baseline.as_deref()).map(|()| event)
     }
 

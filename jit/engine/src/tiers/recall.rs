@@ -5,8 +5,8 @@ use std::sync::atomic::Ordering;
 
 use samovar_ir::Symbol;
 
-use super::{Baseline, Role, Version};
-use crate::cache::{Counts, Memory, Saved};
+use super::{Baseline, Compiled, Role, Version};
+use crate::cache::{Counts, Memory};
 use crate::runtime::Runtime;
 use crate::{Job, Link, lock};
 
@@ -33,18 +33,19 @@ impl Runtime {
         *lock(&self.memory) = cache.and_then(|cache| Memory::recall(cache, link, options));
     }
 
-    /// Links the cached code for `role` against the table at `counters`, and gives its address.
+    /// Links the cached code for `role` against the table at `counters`. Gives its address, and what it was made of.
     pub(super) fn restore_code(
         &self,
         link: &Link,
         symbol: Symbol,
         role: Role,
         counters: usize,
-    ) -> Option<(usize, Saved)> {
-        let mut saved = self.recollect(|memory| memory.code(symbol, role).cloned())?;
-        let (code, _) = self.link_object(link, symbol, role, std::mem::take(&mut saved.object), counters).ok()?;
+    ) -> Option<(usize, Compiled)> {
+        let saved = self.recollect(|memory| memory.code(symbol, role).cloned())?;
+        let summary = Compiled { size: saved.size, inlined: saved.inlined.clone(), ..Compiled::default() };
+        let (code, _) = self.link_compiled(link, symbol, role, saved, counters).ok()?;
         lock(&self.stats).cached_functions += 1;
-        Some((code, saved))
+        Some((code, summary))
     }
 
     /// Swaps in the cached result of `job`, and says whether there was one.
@@ -52,7 +53,7 @@ impl Runtime {
         let restore = || {
             self.recollect(|memory| memory.code(job.symbol(), job.into()).map(drop))?;
             let table = self.new_version_table(baseline).ok()?;
-            let (code, Saved { size, inlined, .. }) =
+            let (code, Compiled { size, inlined, .. }) =
                 self.restore_code(link, job.symbol(), job.into(), table.address())?;
             let inlined = inlined.into_iter().map(Symbol::from_u32).collect();
             self.swap_in(link, Arc::new(Version { job, generation: 0, size, inlined, table }), code, baseline).ok()

@@ -1,0 +1,96 @@
+//! Choosing what to outline: subtrees of the dominator tree, less what has to stay in the function's own frame.
+
+use rustc_hash::FxHashSet;
+use samovar_ir::analysis::Dominators;
+use samovar_ir::{Block, Editor, Flags, FnFlags, Function, Inst, Opcode, SecondaryMap, Tail};
+
+use crate::Limits;
+use crate::entry::{can_return_again, needs_own_frame};
+
+/// A block is unseen if it ran at most this often for each time that the hottest did. Running frames leave such traces.
+const UNSEEN_SHARE: f64 = 1e-7;
+
+/// What is known about each block's subtree.
+#[derive(Clone, Copy, Default)]
+struct Subtree {
+    /// The instructions in the part that can move.
+    size: usize,
+    hottest: f64,
+    is_pinned: bool,
+}
+
+/// Disjoint regions, each with the block by which it is entered first.
+pub(super) fn select(func: &Editor, limits: &Limits) -> Vec<Vec<Block>> {
+    let is_walked = func.attrs.flags.contains(FnFlags::NOINLINE) && func.attrs.setting("frame-pointer") == Some("all");
+    if func.size() < limits.outline_total || is_walked || func.all_insts().any(|inst| can_return_again(func, inst)) {
+        return Vec::new();
+    }
+    let dominators = func.dominators();
+    let subtrees = survey(func, &dominators);
+    let unseen = (subtrees[func.entry()].hottest * UNSEEN_SHARE).min(0.5);
+    let (mut regions, mut rest) = (Vec::new(), &dominators.subtree(func.entry())[1..]);
+    while let Some(&root) = rest.first() {
+        let is_wanted = subtrees[root].size >= limits.outline_size && subtrees[root].hottest <= unseen;
+        let region = is_wanted.then(|| movable_part(func, &dominators, &subtrees, root)).flatten();
+        rest = &rest[if region.is_some() { dominators.subtree(root).len() } else { 1 }..];
+        regions.extend(region);
+    }
+    let total: usize = regions.iter().map(|blocks| subtrees[blocks[0]].size).sum();
+    if total < limits.outline_total { Vec::new() } else { regions }
+}
+
+fn survey(func: &Function, dominators: &Dominators) -> SecondaryMap<Block, Subtree> {
+    // Selectors are numbered for each function, so whatever makes or tests one must stay together.
+    let has_selectors = func.all_insts().any(|inst| func[inst].opcode == Opcode::TypeId);
+    let mut subtrees: SecondaryMap<Block, Subtree> = SecondaryMap::new();
+    for &block in dominators.subtree(func.entry()).iter().rev() {
+        let own = &mut subtrees[block];
+        own.is_pinned = func.insts(block).any(|inst| is_pinned(func, inst, has_selectors));
+        own.size = if own.is_pinned { 0 } else { own.size + func.insts(block).count() };
+        own.hottest = own.hottest.max(func.count(block).value);
+        let own = *own;
+        if let Some(parent) = dominators.parent(block) {
+            let outer = &mut subtrees[parent];
+            (outer.size, outer.hottest) = (outer.size + own.size, outer.hottest.max(own.hottest));
+        }
+    }
+    subtrees
+}
+
+fn is_pinned(func: &Function, inst: Inst, has_selectors: bool) -> bool {
+    let data = &func[inst];
+    match data.opcode {
+        Opcode::Return | Opcode::Alloca | Opcode::StackSave | Opcode::StackRestore | Opcode::CallBr => true,
+        Opcode::Invoke | Opcode::TypeId if has_selectors => true,
+        Opcode::Switch => data.flags.contains(Flags::COMPUTED),
+        _ => needs_own_frame(func, inst) || is_tail_call(func, inst),
+    }
+}
+
+/// A program may depend on such a call reusing the frame.
+fn is_tail_call(func: &Function, inst: Inst) -> bool {
+    let returns_next = || {
+        let jump = func.next_inst(inst).filter(|&next| func[next].opcode == Opcode::Jump)?;
+        let first = func.insts(func.target(func.succs(func.block_of(jump))[0])).next()?;
+        Some(func[first].opcode == Opcode::Return)
+    };
+    func[inst].call().is_some_and(|call| call.tail == Tail::May) && returns_next() == Some(true)
+}
+
+/// The subtree of `root` without the pinned blocks and what they dominate, unless those lead back into the rest.
+fn movable_part(
+    func: &Function,
+    dominators: &Dominators,
+    subtrees: &SecondaryMap<Block, Subtree>,
+    root: Block,
+) -> Option<Vec<Block>> {
+    let (mut blocks, mut rest) = (Vec::new(), dominators.subtree(root));
+    while let Some(&block) = rest.first() {
+        blocks.extend((!subtrees[block].is_pinned).then_some(block));
+        rest = &rest[if subtrees[block].is_pinned { dominators.subtree(block).len() } else { 1 }..];
+    }
+    let inside: FxHashSet<Block> = blocks.iter().copied().collect();
+    let is_closed =
+        blocks[1..].iter().flat_map(|&block| func.preds(block)).all(|&edge| inside.contains(&func.source(edge)));
+    is_closed.then_some(blocks)
+}
