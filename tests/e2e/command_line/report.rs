@@ -97,7 +97,10 @@ fn a_function_is_shown_before_and_after_each_pass() -> Result<()> {
         let page = browse(scene, &format!("function={main}"))?;
         require_all(section(&page, "graph-before")?, &["As profiled", "ran 1,000 times", "link back"])?;
         require_all(section(&page, "graph-after")?, &["After all passes", "class=\"trace\"", "class=\"superblock\""])?;
-        require_all(section(&page, "remarks")?, &["<b>promote-calls</b>", "<b>inline</b>", "tea::brew", "é.cpp:"])?;
+        require_all(
+            section(&page, "remarks")?,
+            &["<b>promote-calls</b>", "<b>inline declined</b>", ODD_TEXT, "é.cpp:"],
+        )?;
         require_all(section(&page, "source")?, &["// &lt;/script&gt;&lt;b id=planted&gt; &amp; \"quotes\" {data}"])?;
 
         let mut steps = section(&page, "steps")?.split("<a ").skip(1);
