@@ -8,7 +8,7 @@ use super::site::as_one_comparison;
 use super::{Site, addresses};
 use crate::analysis::{Comparison, Patterns, Range, Relation, as_unsigned, limits};
 
-pub(super) fn combine(at: &mut Site, _: &InstData) -> Option<Value> {
+pub(super) fn combine(at: &mut Site) -> Option<Value> {
     let compare = at.comparison(at.result(at.inst))?;
     let Comparison { cond, left, right } = compare;
     if at.ty(left).is_ptr() {

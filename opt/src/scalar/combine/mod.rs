@@ -92,7 +92,7 @@ fn rewrite(at: &mut Site, data: &InstData) -> Option<Value> {
     let by_opcode = put_constant_last(at, data).or_else(|| match data.opcode {
         Add | Sub | Mul | UDiv | SDiv | URem | SRem | UMin | UMax | SMin | SMax => arithmetic::combine(at, data),
         And | Or | Xor | Shl | LShr | AShr => bitwise::combine(at, data),
-        ICmp => compares::combine(at, data),
+        ICmp => compares::combine(at),
         Select => selects::combine(at, data),
         Offset => addresses::combine(at, data),
         Extract => aggregates::extract(at, data),
