@@ -29,7 +29,7 @@ test:
 lint:
 	@tests/setup.sh ci
 	cargo fmt --all --check
-	rustfmt --check --edition 2024 tests/workloads/log_report/src/main.rs
+	rustfmt --check --edition 2024 tests/workloads/*/src/main.rs
 	cargo clippy --workspace --all-targets -- -D warnings
 	RUSTDOCFLAGS='-D warnings' cargo doc --workspace --no-deps
 	shellcheck .ci/run tests/setup.sh

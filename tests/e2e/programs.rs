@@ -9,16 +9,20 @@ use samovar_tests::process::{self, AMPLE_SECONDS, Behaviour, Status, run_tool};
 use samovar_tests::product::{Mode, Samovar};
 use samovar_tests::program::Program;
 use samovar_tests::toolchain::{Level, native_linker};
-use samovar_tests::workload::{WORKLOADS, Workload};
+use samovar_tests::workload::{Group, WORKLOADS, Workload};
 
 fn main() -> Result<ExitCode> {
     let mut trials = Vec::new();
-    // The Rust application takes too long to build; the benchmark checks its output.
+    // The Rust programs take too long to build; the benchmark checks their output.
     for workload in WORKLOADS.iter().filter(|workload| !workload.is_rust()) {
         for level in Level::ALL {
             let name = format!("workload::{}::{level}", workload.name);
-            trials.push(trial(format!("{name}::opt"), move |samovar| optimize_and_link(samovar, workload, level)));
-            for &mode in Mode::value_variants() {
+            let mut modes = &[Mode::Stress][..];
+            if matches!(workload.group, Group::Applications | Group::Kernels) {
+                trials.push(trial(format!("{name}::opt"), move |samovar| optimize_and_link(samovar, workload, level)));
+                modes = Mode::value_variants();
+            }
+            for &mode in modes {
                 trials.push(trial(format!("{name}::{mode}"), move |samovar| run(samovar, workload, level, mode)));
             }
         }

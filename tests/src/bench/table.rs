@@ -27,14 +27,14 @@ impl Table {
         let line = |label: &str, cells: Vec<String>| [vec![label.to_owned()], cells].concat();
         let headings = self.rows.iter().take(1).flat_map(|(_, row)| row).map(|(heading, _)| heading.clone());
         let mut lines = vec![line("workload", headings.collect())];
-        for (group, label) in [(Group::Applications, "**applications**"), (Group::Kernels, "**kernels**")] {
+        for (group, label) in Group::ALL {
             let members: Vec<_> = self.rows.iter().filter(|(workload, _)| workload.group == group).collect();
             for (workload, row) in &members {
                 lines.push(line(workload.name, row.iter().map(|(_, cell)| cell.to_string()).collect()));
             }
             if let [(_, first), _, ..] = members.as_slice() {
                 let mean = |column: usize| geometric_mean(members.iter().map(|(_, row)| &row[column].1)).to_string();
-                lines.push(line(label, (0..first.len()).map(mean).collect()));
+                lines.push(line(&format!("**{label}**"), (0..first.len()).map(mean).collect()));
             }
         }
         lines

@@ -22,6 +22,23 @@ pub enum Group {
     Applications,
     /// Small loops whose parameters are fixed only at run time.
     Kernels,
+    /// Kernels of other shapes, in C, C++ and Rust.
+    MoreKernels,
+    /// Plain loops over arrays, which need vectors and nothing else.
+    Numeric,
+    /// Programs whose parameters only look fixed.
+    Changing,
+}
+
+impl Group {
+    /// Every group, with its name in tables.
+    pub const ALL: [(Group, &str); 5] = [
+        (Group::Applications, "applications"),
+        (Group::Kernels, "kernels"),
+        (Group::MoreKernels, "more-kernels"),
+        (Group::Numeric, "numeric"),
+        (Group::Changing, "changing"),
+    ];
 }
 
 #[derive(Debug)]
@@ -53,8 +70,12 @@ const fn kernel(name: &'static str, file: &'static str, parameters: &'static [&'
     Workload { name, group: Group::Kernels, scale, parameters, sources: Sources::Clang(file, None) }
 }
 
+const fn rust_kernel(name: &'static str, parameters: &'static [&'static str], scale: u32) -> Workload {
+    Workload { name, group: Group::MoreKernels, scale, parameters, sources: Sources::Cargo }
+}
+
 /// Every workload.
-pub static WORKLOADS: [Workload; 9] = [
+pub static WORKLOADS: [Workload; 21] = [
     Workload {
         parameters: &["mixed.lua"],
         ..application("lua", 190, Sources::Clang("lua_main.c", Some(library::LUA)))
@@ -67,9 +88,26 @@ pub static WORKLOADS: [Workload; 9] = [
     kernel("cache_model", "cache_model.c", &["64", "4", "64"], 150),
     kernel("box_filter", "box_filter.c", &["1", "3"], 110),
     kernel("rule_machine", "rule_machine.c", &["ab*c+7^da-3*+bc<+"], 120),
+    kernel("hash_table", "hash_table.c", &["4093"], 200).among(Group::MoreKernels),
+    kernel("matrix_product", "matrix_product.cpp", &["4"], 100).among(Group::MoreKernels),
+    kernel("table_matcher", "table_matcher.c", &["AA-9999/aa?99"], 150).among(Group::MoreKernels),
+    kernel("sound_mixer", "sound_mixer.c", &["-g80", "-q12", "-c20000"], 100).among(Group::MoreKernels),
+    kernel("fir_filter", "fir_filter.cpp", &["5", "2"], 100).among(Group::MoreKernels),
+    rust_kernel("check_digits", &["10", "9", "11"], 100),
+    rust_kernel("histogram", &["3", "100"], 100),
+    kernel("dot_product", "dot_product.c", &["2000"], 100).among(Group::Numeric),
+    kernel("saxpy", "saxpy.c", &["2000"], 100).among(Group::Numeric),
+    kernel("stencil", "stencil.c", &["130"], 100).among(Group::Numeric),
+    kernel("often_changing", "changing_settings.c", &["often"], 100).among(Group::Changing),
+    kernel("late_changing", "changing_settings.c", &["late"], 100).among(Group::Changing),
 ];
 
 impl Workload {
+    const fn among(mut self, group: Group) -> Workload {
+        self.group = group;
+        self
+    }
+
     /// The workload called `name`.
     pub fn named(name: &str) -> Result<&'static Self> {
         WORKLOADS.iter().find(|workload| workload.name == name).with_context(|| {
