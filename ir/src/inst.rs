@@ -44,6 +44,18 @@ impl InstData {
         InstData { detail, ..self }
     }
 
+    /// A *note*: gives the integer `value` unchanged, and says which values it was seen to have.
+    ///
+    /// Passes leave a note in place until one has read it, so it outlives inlining and the load that it describes.
+    pub fn note(ty: Type, value: Value, seen: Vec<(Constant, f32)>) -> InstData {
+        InstData { observed: Some(Arc::new(Observed::Values(seen))), ..InstData::new(Opcode::Bitcast, ty, &[value]) }
+    }
+
+    /// Whether this is a [note](Self::note).
+    pub fn is_note(&self) -> bool {
+        self.opcode == Opcode::Bitcast && self.observed.is_some()
+    }
+
     /// The description of a `call`, `invoke` or `callbr`.
     pub fn call(&self) -> Option<&CallInfo> {
         if let Detail::Call(info) = &self.detail { Some(info) } else { None }
@@ -255,6 +267,19 @@ pub enum Observed {
     Bias(f32),
     /// The commonest callees of a call, or results of anything else, with their shares, largest first.
     Values(Vec<(Constant, f32)>),
+    /// The sequence of operands that a `switch` in a loop mostly followed.
+    Path(Path),
+}
+
+/// A sequence of operands of a `switch`, one for each round of its loop.
+#[derive(Clone, Debug, PartialEq)]
+pub struct Path {
+    /// The operands, zero-extended.
+    pub steps: Vec<u32>,
+    /// Whether they are a cycle. If not, they last from entering the loop to leaving it.
+    pub repeats: bool,
+    /// The share of the switch's executions that belonged to the sequence.
+    pub share: f32,
 }
 
 /// A place in a source file.

@@ -39,7 +39,7 @@ pub use editor::{Copies, Editor, Target, User};
 pub use effects::Effects;
 pub use entities::{Block, Edge, Inst, Slot, Symbol, Value};
 pub use function::{Def, Function, SlotData};
-pub use inst::{Detail, Flags, FloatCond, InstData, IntCond, Location, Observed};
+pub use inst::{Detail, Flags, FloatCond, InstData, IntCond, Location, Observed, Path};
 pub use internment::Intern;
 pub use memory::{Access, Align, AtomicOp, Ordering, Scope, Scopes, Tbaa, TbaaType};
 pub use module::{

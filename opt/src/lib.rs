@@ -18,6 +18,7 @@ mod pass;
 mod pipeline;
 mod program;
 mod scalar;
+mod specialize;
 mod table;
 #[cfg(feature = "testing")]
 pub mod testing;

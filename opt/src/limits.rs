@@ -164,6 +164,30 @@ limits! {
     /// The least that the outlined regions of a function must add up to, to be worth a second object.
     outline_total: usize = 200, 2;
 
+    // Specialisation.
+    /// The share of a function's executed instructions that a version must save.
+    special_function_gain: f64 = 0.02, 0.0;
+    /// The share of its loop's executed instructions that a version for constants must save.
+    special_loop_gain: f64 = 0.1, 0.0;
+    /// How much the guards of a version count against it.
+    special_guard_weight: f64 = 1.0, 0.0;
+    /// The largest loop that gets a version.
+    special_size: usize = 1500, 400;
+    /// The instructions that versions for constants may add to a function; likewise the copies that hoist guards.
+    special_growth: usize = 3000, 800;
+    /// The share of a loop's executed instructions that hoisting its guards must save.
+    guard_gain: f64 = 0.15, 0.0;
+    /// The least average trip count of a loop whose guards are hoisted.
+    guard_trips: f64 = 8.0, 0.0;
+    /// The most paths that are laid out in one function.
+    paths: usize = 8, 8;
+    /// The instructions that they may add.
+    path_growth: usize = 2500, 800;
+    /// The share of the instructions that it copies which a path must save.
+    path_gain: f64 = 0.2, 0.0;
+    /// How many divisions a reciprocal must serve.
+    reciprocal_uses: f64 = 12.0, 0.0;
+
     // Traces.
     /// The fraction by which tail duplication may grow a function.
     superblock_growth: f64 = 0.2, 1.0;

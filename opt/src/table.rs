@@ -1,6 +1,6 @@
 //! The pass table: every pass, and the orders in which they run.
 
-use crate::{Pass, Run, ipo, loops, memory, scalar, trace};
+use crate::{Pass, Run, ipo, loops, memory, scalar, specialize, trace};
 
 /// Every pass of the optimiser.
 #[rustfmt::skip]
@@ -50,6 +50,12 @@ pub const PASSES: &[Pass] = &[
     Pass { name: "peel", run: Run::Function(loops::peel_short_loops), summary: "copies the first iterations of short loops in front of them" },
     Pass { name: "unroll", run: Run::Function(loops::unroll_loops), summary: "runs several iterations of a small loop for each test" },
 
+    // Specialisation.
+    Pass { name: "trace-paths", run: Run::Function(specialize::trace_paths), summary: "lays out the cases that a dispatch loop keeps repeating as one superblock" },
+    Pass { name: "hoist-guards", run: Run::Function(specialize::hoist_guards), summary: "leaves invariant loads and the tests on them to a loop's first iteration" },
+    Pass { name: "specialize", run: Run::Function(specialize::specialize), summary: "makes versions of loops and divisions for the values that were seen" },
+    Pass { name: "reciprocals", run: Run::Function(specialize::invert_divisors), summary: "multiplies by the reciprocal of a divisor that a loop does not change" },
+
     // Traces.
     Pass { name: "superblocks", run: Run::Function(trace::form_superblocks), summary: "duplicates tails so that each hot trace has one entrance" },
     Pass { name: "enlarge-superblocks", run: Run::Function(trace::enlarge_superblocks), summary: "unrolls and extends hot traces" },
@@ -70,7 +76,7 @@ pub(crate) const STANDARD: &[&str] = &[
 
     // Inlining.
     "survey-globals", "promote-calls", "inline", "simplify-cfg", "split-slots", "combine", "forward-loads", "combine",
-    "inline", "infer-attributes",
+    "inline", "infer-attributes", "trace-paths",
 
     // Clean-up.
     "sccp", "simplify-cfg", "forward-copies", "split-slots", "combine", "thread-jumps", "simplify-cfg", "gvn",
@@ -78,10 +84,13 @@ pub(crate) const STANDARD: &[&str] = &[
     "simplify-cfg", "switches", "common-code", "form-selects", "combine", "simplify-cfg",
 
     // Loops.
-    "rotate", "combine", "simplify-cfg", "licm", "unswitch", "ranges", "simplify-cfg", "unroll-fully", "gvn",
+    "rotate", "combine", "simplify-cfg", "licm", "hoist-guards",
+    "specialize", "sccp", "simplify-cfg", "combine", "dead-stores", "dce", "simplify-cfg",
+    "unswitch", "ranges", "simplify-cfg", "unroll-fully", "gvn",
     "split-slots", "forward-loads", "licm", "promote-in-loops", "licm-checked", "indvars", "loop-idioms",
     "combine", "dce", "simplify-cfg", "form-selects",
-    "peel", "vectorize", "unroll", "sccp", "simplify-cfg", "unroll-fully", "licm", "dce", "simplify-cfg",
+    "peel", "vectorize", "reciprocals", "unroll", "sccp", "simplify-cfg", "unroll-fully", "licm", "dce",
+    "simplify-cfg",
 
     // Traces.
     "peel-cases", "form-branches", "thread-jumps", "superblocks", "enlarge-superblocks", "simplify-cfg", "gvn",

@@ -13,6 +13,7 @@ mod file;
 mod infer;
 mod live_frames;
 mod network;
+mod paths;
 mod probes;
 mod profile;
 mod sampler;

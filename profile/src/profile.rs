@@ -63,7 +63,7 @@ impl Profile {
         if func.succs(block).is_empty() { 0 } else { self.count(block).saturating_sub(self.total(func.succs(block))) }
     }
 
-    /// A clone of `func`, with the same handles, that carries these counts and the callees in `values`.
+    /// A clone of `func`, with the same handles, that carries these counts and `values`.
     ///
     /// Blocks that never ran have guessed probabilities. Frames that are still running are taken to leave their
     /// loops and finish, so that flow is conserved and the code ahead of them is not cold; its counts are guessed.
@@ -72,6 +72,10 @@ impl Profile {
         let mut func = Editor::new(func.clone());
         estimate_probabilities(&mut func);
         set_callees(&mut func, values, &resolve);
+        add_notes(&mut func, values);
+        for (switch, path) in values.paths() {
+            func.update(switch, |data| data.observed = Some(Arc::new(Observed::Path(path))));
+        }
         if self.entries == 0 {
             return func.finish();
         }
@@ -98,6 +102,20 @@ fn set_callees(func: &mut Editor, values: &Values, resolve: &impl Fn(u64) -> Opt
         let callees: Vec<_> = histogram.shares().into_iter().filter_map(callee).take(MAX_CALLEES).collect();
         if !callees.is_empty() {
             func.update(inst, |data| data.observed = Some(Arc::new(Observed::Values(callees))));
+        }
+    }
+}
+
+/// The share that the values in a note must have together.
+const LEAST_NOTED_SHARE: f32 = 0.5;
+
+/// Makes each root that has common values reach its users through a note.
+fn add_notes(func: &mut Editor, values: &Values) {
+    for (root, histogram) in values.roots() {
+        let typed = |(bits, share): (u64, f64)| (Constant::int(func.ty(root), bits.into()), share as f32);
+        let seen: Vec<_> = histogram.numbers().map(typed).collect();
+        if seen.iter().map(|(_, share)| share).sum::<f32>() >= LEAST_NOTED_SHARE {
+            func.add_note(root, seen);
         }
     }
 }

@@ -1,15 +1,30 @@
 //! Histograms of the values seen at instructions, built from snapshots of their rings.
 
 use indexmap::IndexMap;
-use samovar_ir::Inst;
+use samovar_ir::{Inst, Path, Value};
+
+use crate::paths::Sequences;
 
 /// How many different values a histogram tells apart.
 const BUCKETS: usize = 16;
+/// The most values of an integer that are passed on.
+const MOST_NUMBERS: usize = 3;
+/// Numbers like these may be addresses of the heap or a stack, which differ in the next run.
+const ADDRESSES: std::ops::Range<u64> = 1 << 40..1 << 47;
 
-/// The values seen in one function body: for each indirect call, its callees' addresses.
+/// The values seen in one function body: callees' addresses, integers that may be constant, and paths of dispatch.
 #[derive(Clone, Debug, Default)]
 pub struct Values {
     sites: IndexMap<Inst, Site>,
+    roots: IndexMap<Value, Root>,
+    dispatches: IndexMap<Inst, Sequences>,
+}
+
+#[derive(Clone, Debug, Default)]
+struct Root {
+    histogram: Histogram,
+    /// Each bucket's count at the last snapshot.
+    recorded: Vec<u64>,
 }
 
 #[derive(Clone, Debug, Default)]
@@ -28,24 +43,62 @@ impl Values {
     /// Forgets the values seen so far, but not how far each ring has been read.
     pub fn forget(&mut self) {
         self.sites.values_mut().for_each(|site| site.histogram = Histogram::default());
+        self.roots.values_mut().for_each(|root| root.histogram = Histogram::default());
+        self.dispatches.values_mut().for_each(Sequences::forget);
     }
 
     /// Adds the values of `older`, weighted so that they make up at most `share` of the new ones at each instruction.
     pub fn blend(&mut self, older: &Values, share: f64) {
         for (&inst, Site { histogram: old, .. }) in &older.sites {
-            let histogram = &mut self.sites.entry(inst).or_default().histogram;
-            let factor = if histogram.total == 0.0 { 1.0 } else { (share * histogram.total / old.total).min(1.0) };
-            let total = histogram.total + old.total * factor;
-            old.buckets.iter().for_each(|bucket| histogram.add(bucket.value, bucket.weight * factor));
-            histogram.total = total;
+            self.sites.entry(inst).or_default().histogram.blend(old, share);
         }
+        for (&value, Root { histogram: old, .. }) in &older.roots {
+            self.roots.entry(value).or_default().histogram.blend(old, share);
+        }
+        for (&switch, old) in &older.dispatches {
+            self.dispatches.entry(switch).or_default().fall_back_on(old);
+        }
+    }
+
+    /// Each integer that was recorded, with what it was.
+    pub fn roots(&self) -> impl Iterator<Item = (Value, &Histogram)> {
+        self.roots.iter().map(|(&value, root)| (value, &root.histogram))
+    }
+
+    /// Each switch that mostly followed one path, with that path.
+    pub fn paths(&self) -> impl Iterator<Item = (Inst, Path)> {
+        self.dispatches.iter().filter_map(|(&switch, sequences)| Some((switch, sequences.commonest()?)))
+    }
+
+    /// Lets the latest value of each bucket, a count and a value, stand for all since the last snapshot.
+    pub(crate) fn sample_buckets(&mut self, value: Value, buckets: &[[u64; 2]]) {
+        for (index, &[count, latest]) in buckets.iter().enumerate().filter(|(_, [count, _])| *count > 0) {
+            let root = self.roots.entry(value).or_default();
+            root.recorded.resize(buckets.len(), 0);
+            if let fresh @ 1.. = count.saturating_sub(std::mem::replace(&mut root.recorded[index], count)) {
+                root.histogram.add(latest, fresh as f64);
+            }
+        }
+    }
+
+    /// Lets a window of the operands of `switch` stand for all since the last snapshot.
+    pub(crate) fn sample_window(&mut self, switch: Inst, recorded: u64, window: &[u64]) {
+        self.dispatches.entry(switch).or_default().sample(recorded, window);
     }
 
     /// Sets what was seen at `inst`: these values with their weights, among `total` executions.
     pub(crate) fn restore(&mut self, inst: Inst, total: f64, seen: impl Iterator<Item = (u64, f64)>) {
-        let buckets: Vec<_> = seen.map(|(value, weight)| Bucket { value, weight, inherited: 0.0 }).collect();
-        let total = total.max(buckets.iter().map(|bucket| bucket.weight).sum()).max(1.0);
-        self.sites.entry(inst).or_default().histogram = Histogram { buckets, total };
+        self.sites.entry(inst).or_default().histogram = Histogram::of(total, seen);
+    }
+
+    /// The same for the integer `root`.
+    pub(crate) fn restore_root(&mut self, root: Value, total: f64, seen: impl Iterator<Item = (u64, f64)>) {
+        self.roots.entry(root).or_default().histogram = Histogram::of(total, seen);
+    }
+
+    /// Sets the path that `switch` followed.
+    pub(crate) fn restore_path(&mut self, switch: Inst, path: Path) {
+        self.dispatches.insert(switch, Sequences::of(path));
     }
 
     /// What was seen at `inst`.
@@ -83,16 +136,33 @@ struct Bucket {
 }
 
 impl Histogram {
+    fn of(total: f64, seen: impl Iterator<Item = (u64, f64)>) -> Histogram {
+        let buckets: Vec<_> = seen.map(|(value, weight)| Bucket { value, weight, inherited: 0.0 }).collect();
+        Histogram { total: total.max(buckets.iter().map(|bucket| bucket.weight).sum()).max(1.0), buckets }
+    }
+
     /// How many executions it describes.
     pub fn total(&self) -> f64 {
         self.total
     }
 
+    /// As [`shares`](Self::shares), for integers: only the commonest, and none that may be an address.
+    pub(crate) fn numbers(&self) -> impl Iterator<Item = (u64, f64)> {
+        self.shares().into_iter().filter(|(bits, _)| !ADDRESSES.contains(bits)).take(MOST_NUMBERS)
+    }
+
     /// The values and their shares of the total, largest first.
     pub fn shares(&self) -> Vec<(u64, f64)> {
         let mut shares: Vec<_> = self.buckets.iter().map(|bucket| (bucket.value, bucket.weight / self.total)).collect();
-        shares.sort_by(|left, right| right.1.total_cmp(&left.1));
+        shares.sort_by(|left, right| right.1.total_cmp(&left.1).then(right.0.cmp(&left.0)));
         shares
+    }
+
+    fn blend(&mut self, old: &Histogram, share: f64) {
+        let factor = if self.total == 0.0 { 1.0 } else { (share * self.total / old.total).min(1.0) };
+        let total = self.total + old.total * factor;
+        old.buckets.iter().for_each(|bucket| self.add(bucket.value, bucket.weight * factor));
+        self.total = total;
     }
 
     /// The space-saving algorithm: a new value takes over the lightest bucket, so a common one always ends up in one.

@@ -93,6 +93,15 @@ impl Editor {
         self.remove(inst);
     }
 
+    /// Makes `value`, a result or a parameter, reach its users through a [note](InstData::note) of what was `seen`.
+    pub fn add_note(&mut self, value: Value, seen: Vec<(Constant, f32)>) {
+        let Some(home) = self.def_block(value) else { return };
+        let following = self.as_inst(value).map_or(self.insts(home).next(), |inst| self.next_inst(inst));
+        let users = self.users(value);
+        let note = self.insert(InstData::note(self.ty(value), value, seen), home, following);
+        users.into_iter().for_each(|user| self.replace_operand(user, value, self.result(note)));
+    }
+
     /// Moves `inst` in front of `before`, in any block.
     pub fn move_before(&mut self, inst: Inst, before: Inst) {
         self.unlink(inst);

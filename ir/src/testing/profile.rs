@@ -9,11 +9,13 @@ use super::{Behaviour, Case, Dice, Profile, externals};
 use crate::interp::Datum;
 use crate::{
     Block, CallInfo, Constant, Count, Declaration, Editor, Function, Inst, Intern, Linkage, Module, Observed, Opcode,
-    Signature, Symbol, SymbolKind, Type, Value,
+    Path, Signature, Symbol, SymbolKind, Type, Value,
 };
 
 /// How often each instruction gave each value; for a `select`, each condition.
 type Histograms = BTreeMap<(Symbol, Inst), BTreeMap<u64, u64>>;
+/// The most operands of a switch that make its path.
+const LONGEST_PATH: usize = 6;
 
 impl Case {
     /// Runs the program on each input, and gives it the counts and values of its [`profile`](Self::profile).
@@ -31,10 +33,13 @@ impl Case {
 
     fn measure(&mut self) -> Vec<Behaviour> {
         let (probed, mut histograms) = (with_probes(&self.module), Histograms::new());
+        let mut sequences: BTreeMap<(Symbol, Inst), Vec<u32>> = BTreeMap::new();
         let mut probe = |args: &[Datum]| {
             if let (Some(site), Some(value)) = (args[0].bits(), args[1].bits()) {
                 let site = (Symbol::from_u32((site >> 32) as u32), Inst::from_u32(site as u32));
                 *histograms.entry(site).or_default().entry(value).or_default() += 1;
+                let first = sequences.entry(site).or_default();
+                first.extend((first.len() < LONGEST_PATH).then_some(value as u32));
             }
         };
         let runs: Vec<Behaviour> =
@@ -43,6 +48,7 @@ impl Case {
             write_counts(func, symbol, &runs);
             for inst in func.all_insts().collect::<Vec<_>>() {
                 let observed = match histograms.get(&(symbol, inst)) {
+                    Some(_) if func[inst].opcode == Opcode::Switch => Some(path(sequences[&(symbol, inst)].clone())),
                     Some(histogram) => Some(summarize(func, inst, histogram)),
                     None => called(symbol, inst, &runs),
                 };
@@ -56,7 +62,7 @@ impl Case {
 /// The value that a profile describes at `inst`, if any.
 fn profiled_value(func: &Function, inst: Inst) -> Option<Value> {
     let value = match func[inst].opcode {
-        Opcode::Select => func[inst].args[0],
+        Opcode::Select | Opcode::Switch => func[inst].args[0],
         Opcode::Load | Opcode::Call => func.result(inst),
         _ => return None,
     };
@@ -73,7 +79,8 @@ fn with_probes(module: &Module) -> Module {
     let probe = probed.declare_unique(Declaration::new(externals::PROBE, SymbolKind::Function, Linkage::Import));
     edit_each(&mut probed, |symbol, func| {
         for inst in func.all_insts().collect::<Vec<_>>() {
-            if let Some((value, next)) = profiled_value(func, inst).zip(func.next_inst(inst)) {
+            if let Some(value) = profiled_value(func, inst) {
+                let next = func.next_inst(inst).unwrap_or(inst);
                 let site = func.int(Type::I64, i128::from(symbol.as_u32()) << 32 | i128::from(inst.as_u32()));
                 let signature = Intern::new(Signature::new(&[Type::I64, func.ty(value)], Type::Void));
                 let callee = func.constant(Constant::Address(probe, 0));
@@ -100,6 +107,12 @@ fn summarize(func: &Function, inst: Inst, histogram: &BTreeMap<u64, u64>) -> Obs
         return Observed::Bias(histogram.get(&1).copied().unwrap_or(0) as f32 / histogram.values().sum::<u64>() as f32);
     }
     shares(histogram.iter().map(|(&bits, &count)| (Constant::Bits(func[inst].ty, bits.into()), count)).collect())
+}
+
+/// Whether the steps repeat is left to chance.
+fn path(steps: Vec<u32>) -> Observed {
+    let repeats = steps.iter().fold(steps.len() as u32, |sum, &step| sum ^ step) % 2 == 1;
+    Observed::Path(Path { steps, repeats, share: 1.0 })
 }
 
 fn called(symbol: Symbol, inst: Inst, runs: &[Behaviour]) -> Option<Observed> {
@@ -130,12 +143,24 @@ fn skew(func: &mut Editor, functions: &[Symbol], dice: &mut Dice) {
         let (share, ty) = (dice.pick(&[0.0, 0.5, 0.95, 1.0, 1.0]), func[inst].ty);
         let observed = match profiled_value(func, inst) {
             Some(_) if func[inst].opcode == Opcode::Select => Observed::Bias(share),
-            Some(_) => Observed::Values(vec![(Constant::int(ty, dice.integer(ty.bits() as u32)), share.max(0.1))]),
+            Some(_) if func[inst].opcode == Opcode::Switch => {
+                path((0..=dice.below(LONGEST_PATH)).map(|_| dice.below(4) as u32).collect())
+            }
+            Some(_) => {
+                let shares = if share == 0.5 { &[0.5, 0.45][..] } else { &[share.max(0.1)] };
+                let value = |&share: &f32| (Constant::int(ty, dice.integer(ty.bits() as u32)), share);
+                Observed::Values(shares.iter().map(value).collect())
+            }
             None if is_indirect_call(func, inst) => {
                 Observed::Values(vec![(Constant::Address(dice.pick(functions), 0), share.max(0.1))])
             }
             None => continue,
         };
         func.update(inst, |data| data.observed = Some(Arc::new(observed)));
+    }
+    for param in func.params(func.entry()).to_vec() {
+        if let Type::Int(bits @ ..=64) = func.ty(param) {
+            func.add_note(param, vec![(Constant::int(Type::Int(bits), dice.integer(bits)), 1.0)]);
+        }
     }
 }

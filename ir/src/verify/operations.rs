@@ -234,9 +234,11 @@ impl Operation<'_> {
         let are_shares = match self.data.observed.as_deref() {
             None => true,
             Some(Observed::Bias(share)) => is_share(share),
+            Some(Observed::Path(path)) => is_share(&path.share),
             Some(Observed::Values(values)) => values.iter().all(|(_, share)| is_share(share)),
         };
         ensure!(are_shares, "an observed share is not between 0 and 1");
+        ensure!(!self.data.is_note() || self.func.ty(self.data.args[0]) == self.data.ty, "a note changes the type");
         Ok(())
     }
 }

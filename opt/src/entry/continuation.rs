@@ -3,13 +3,14 @@
 use rustc_hash::{FxHashMap, FxHashSet};
 use samovar_ir::analysis::reverse_postorder;
 use samovar_ir::{
-    Align, Attrs, Block, Builder, Copies, Count, Detail, Edge, Editor, Flags, FnFlags, Function, Memory, Opcode,
-    Quality, Target, Type, Value,
+    Align, Attrs, Block, Builder, Copies, Count, Detail, Edge, Editor, Flags, FnFlags, Function, InstData, Memory,
+    Opcode, Quality, Target, Type, User, Value,
 };
 
 use super::exit::{Exits, Leaving};
 use super::slots::{Passing, choose_passing, lifetime_markers};
 use super::{LoopEntries, WORD, continuation_signature, headers_around};
+use crate::specialize::Expected;
 
 /// The most instructions that are copied to give the loops around an entry their shape back.
 const LARGEST_DETOUR: usize = 1500;
@@ -31,7 +32,7 @@ impl LoopEntries {
     /// The continuation of `func` at the entry `index`.
     ///
     /// `func` is the body that the entries were found in, with whatever counts are known by now. It may have gained
-    /// counters and polls.
+    /// counters, polls and notes.
     pub fn continuation(&self, func: &Function, index: usize, exits: Exits) -> Function {
         let (source, entry) = (Editor::new(func.clone()), &self.entries[index]);
         let live: Vec<Value> = self.live(func, index).collect();
@@ -76,8 +77,12 @@ impl LoopEntries {
         let split_off = leaving.add_exits(&mut rest, index, exits);
         outer.iter_mut().for_each(|blocks| blocks.extend(split_off));
         rest.remove_unreachable_blocks();
-        for value in &entry.live_in {
-            define_on_entry(&mut rest, copy(*value), arrival.values[value]);
+        let expected = Expected::of(func);
+        for &value in &entry.live_in {
+            let received = note_expected(&mut rest, func, &expected, value, arrival.values[&value]);
+            for version in notes_of(&source, value).chain([value]) {
+                define_on_entry(&mut rest, copy(version), received);
+            }
         }
         let entries = func.count(func.entry());
         rest.set_entry_count(Count { value: entries.value.max(1.0), quality: entries.quality.min(Quality::Adjusted) });
@@ -125,6 +130,26 @@ impl Arrival {
         self.copied.push((slot, new));
         new
     }
+}
+
+/// Gives `received`, through a note if something is `expected` of the live `value` or of what it was computed from.
+///
+/// The code that computed it is not part of the continuation, and neither are the notes there.
+fn note_expected(rest: &mut Editor, func: &Function, expected: &Expected, value: Value, received: Value) -> Value {
+    let seen = expected.predict(func, value).map_or_else(|| expected.values(value).to_vec(), |sole| vec![sole]);
+    if seen.is_empty() {
+        return received;
+    }
+    let (seen, start) = (seen.into_iter().map(|(value, share)| (value, share as f32)).collect(), rest.entry());
+    rest.at_end(start).add(InstData::note(func.ty(value), received, seen))
+}
+
+/// The results of the notes through which `value` reaches its users, now that the body has a profile.
+fn notes_of(func: &Editor, value: Value) -> impl Iterator<Item = Value> {
+    func.users(value).into_iter().filter_map(|user| match user {
+        User::Inst(inst) if func[inst].is_note() => Some(func.result(inst)),
+        _ => None,
+    })
 }
 
 /// How far `pointer` is from `base`, if it is made from it by constant steps.

@@ -48,6 +48,7 @@ fn evaluate(func: &Function, data: &InstData) -> Option<Constant> {
 fn by_identity(func: &Function, data: &InstData) -> Option<Simpler> {
     let same = |value| Some(Simpler::Value(value));
     match (data.opcode, &data.args[..]) {
+        _ if data.is_note() => None,
         (Opcode::ICmp, &[left, right]) => compare(func, data, left, right),
         (Opcode::Select, &[condition, yes, no]) => select(func, condition, yes, no).map(Simpler::Value),
         (Opcode::Freeze, &[value]) if is_well_defined(func, value) => same(value),

@@ -63,6 +63,7 @@ impl EnterLoops {
     fn enter(&self, module: &mut Module, body: Function, dice: &mut Dice) -> Function {
         let mut func = Editor::new(body.clone());
         let entries = LoopEntries::find(&func);
+        let body = with_notes(body, dice);
         let indices = 0..entries.entries().len();
         let plain: Vec<Symbol> =
             indices.map(|index| add_function(module, entries.continuation(&body, index, Exits::default()))).collect();
@@ -88,6 +89,19 @@ impl EnterLoops {
         }
         func.finish()
     }
+}
+
+/// A profile adds notes to a body after its entries have been found.
+fn with_notes(func: Function, dice: &mut Dice) -> Function {
+    let mut func = Editor::new(func);
+    let results = func.all_insts().filter(|&inst| !func[inst].opcode.is_terminator()).map(|inst| func.result(inst));
+    let params = func.blocks().flat_map(|block| func.params(block)).copied();
+    for value in results.chain(params).collect::<Vec<_>>() {
+        if func.ty(value) == Type::I32 && dice.one_in(4) {
+            func.add_note(value, vec![(Constant::int(Type::I32, dice.integer(32)), 1.0)]);
+        }
+    }
+    func.finish()
 }
 
 /// The added words are no business of the program's, but the interpreter would hold them against its attributes.

@@ -6,6 +6,11 @@ use samovar_opt::{PASSES, Pipeline};
 #[rustfmt::skip]
 const ALWAYS_BEFORE: &[(&str, &str, &str)] = &[
     ("inline", "rotate", "loops are judged with their callees in them"),
+    ("inline", "specialize", "the notes of callees are read once, and then removed"),
+    ("trace-paths", "switches", "it would take the dispatching switch apart"),
+    ("hoist-guards", "specialize", "only values from outside a loop get a version of it"),
+    ("specialize", "unroll-fully", "trip counts become constants"),
+    ("vectorize", "reciprocals", "a product of 128 bits has no vector form"),
     ("inline", "tail-calls", "inlining adds slots that a marked call could reach"),
     ("split-slots", "tail-calls", "a slot that escapes keeps calls from being marked"),
     ("switches", "peel-cases", "it would put a peeled case back"),

@@ -23,6 +23,8 @@ const DECIDES_BRANCHES: &[(&str, &str)] = &[
     ("indvars", "deletes loops"),
     ("unroll-fully", "folds the test of each iteration"),
     ("unroll", "folds tests, and gives the remainder its own trip count"),
+    ("trace-paths", "gives each copy of a case the probabilities of its place in the path"),
+    ("hoist-guards", "folds the guards in the copy that goes round"),
     ("vectorize", "takes iterations from the scalar loop"),
 ];
 

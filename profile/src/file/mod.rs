@@ -1,5 +1,6 @@
 //! Profile files, which `docs/profiles.md` describes: profiles by function name and hash, and a run's events.
 
+mod constants;
 mod hash;
 mod record;
 mod storage;

@@ -7,6 +7,7 @@ use samovar_ir::analysis::Order;
 use samovar_ir::{Block, Function, Inst, Module, Quality, Symbol};
 use serde::{Deserialize, Serialize};
 
+use super::constants::Constants;
 use crate::{Profile, Values};
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
@@ -16,6 +17,8 @@ pub struct FunctionRecord {
     pub edges: Vec<u64>,
     /// By the position of the instruction.
     pub calls: BTreeMap<usize, CallRecord>,
+    #[serde(default, skip_serializing_if = "Constants::is_empty")]
+    pub constants: Constants,
     // The rest follows from the edges, and lets a summary be made without the program.
     pub instructions: u64,
     /// By the position of the header.
@@ -52,6 +55,7 @@ impl FunctionRecord {
             entries: profile.entries(),
             edges: func.edges().map(|edge| profile.edge_count(edge)).collect(),
             calls: by_position(calls),
+            constants: Constants::new(func, values),
             instructions: func.blocks().map(work).fold(0, u64::saturating_add),
             loops: by_position(loops),
         }
@@ -73,11 +77,13 @@ impl FunctionRecord {
                 values.restore(inst, call.count as f64, call.targets.iter().filter_map(target));
             }
         }
+        self.constants.restore(func, &mut values);
         Some(profile.with_block_counts(func).annotate(func, &values, |index| Some(Symbol::new(index as usize))))
     }
 
     pub fn add(&mut self, other: &FunctionRecord) {
         self.sampled |= other.sampled;
+        self.constants.add(&other.constants);
         accumulate(&mut self.entries, other.entries);
         accumulate(&mut self.instructions, other.instructions);
         self.edges.iter_mut().zip(&other.edges).for_each(|(sum, &count)| accumulate(sum, count));

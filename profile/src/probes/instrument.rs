@@ -1,10 +1,15 @@
 //! Adding the probes to a function, as plain loads, adds and stores.
 
-use samovar_ir::{Align, Builder, Constant, Edge, Editor, Flags, FnFlags, Function, Opcode, Symbol, Type, Value};
+use samovar_ir::{
+    Align, Builder, Constant, Edge, Editor, Flags, FnFlags, Function, IntCond, Opcode, Symbol, Type, Value,
+};
 
-use super::{Probes, RING, Site};
+use super::{BUCKETS, Probes, RING, Site, WINDOW, WINDOW_PERIOD};
+use crate::paths::ENTERED;
 
 const WORD: u64 = 8;
+/// 2⁶⁴ over the golden ratio: its multiples spread small numbers evenly.
+const HASH_FACTOR: i128 = 0x9E37_79B9_7F4A_7C15;
 
 /// Whether a counter on `edge` needs a block of its own.
 pub fn needs_split(func: &Function, edge: Edge) -> bool {
@@ -25,6 +30,17 @@ impl Probes {
         }
         for (index, &(inst, value)) in self.watched.iter().enumerate() {
             record(&mut func.before(inst), table, self.ring_start(index), value);
+        }
+        for (index, &(root, inst)) in self.roots.iter().enumerate() {
+            tally(&mut func.before(inst), table, self.buckets_start(index), root);
+        }
+        for (index, dispatch) in self.dispatches.iter().enumerate() {
+            let (start, operand) = (self.window_start(index), func[dispatch.switch].args[0]);
+            append(&mut func.before(dispatch.switch), table, start, operand);
+            let entered = func.int(Type::I64, ENTERED.into());
+            for &edge in &dispatch.entries {
+                append(&mut builder_at(func, Site::Edge(edge)), table, start, entered);
+            }
         }
     }
 }
@@ -59,4 +75,34 @@ fn record(build: &mut Builder, table: Symbol, start: usize, value: Value) {
     let (ring, index) = (address(build, table, start + 1), build.op_int(Opcode::And, count, RING as i128 - 1));
     let place = build.offset(ring, index, WORD, Flags::empty());
     build.store(place, bits, Align::new(WORD));
+}
+
+/// `bucket = hash(value); bucket.count++; bucket.latest = value`, among the buckets at `start`.
+fn tally(build: &mut Builder, table: Symbol, start: usize, value: Value) {
+    let (bits, align) = (defined_bits(build, value), Align::new(WORD));
+    let hash = build.op_int(Opcode::Mul, bits, HASH_FACTOR);
+    let (buckets, index) =
+        (address(build, table, start), build.op_int(Opcode::LShr, hash, (64 - BUCKETS.ilog2()).into()));
+    let bucket = build.offset(buckets, index, 2 * WORD, Flags::empty());
+    let before = build.load(Type::I64, bucket, align);
+    let (after, latest) = (build.op_int(Opcode::Add, before, 1), build.offset_by(bucket, WORD as i64));
+    build.store(bucket, after, align);
+    build.store(latest, bits, align);
+}
+
+/// `window[min(count++ % WINDOW_PERIOD, WINDOW)] = value`, where the window follows the count at `start`.
+fn append(build: &mut Builder, table: Symbol, start: usize, value: Value) {
+    let (bits, count) = (build.resize(Opcode::ZExt, value, Type::I64), increment(build, table, start));
+    let (phase, end) =
+        (build.op_int(Opcode::And, count, (WINDOW_PERIOD - 1).into()), build.int(Type::I64, WINDOW as i128));
+    let is_within = build.icmp(IntCond::Ult, phase, end);
+    let (window, index) = (address(build, table, start + 1), build.select(is_within, phase, end));
+    let place = build.offset(window, index, WORD, Flags::empty());
+    build.store(place, bits, Align::new(WORD));
+}
+
+/// A root may be poison where it is recorded, and must not make an address poison.
+fn defined_bits(build: &mut Builder, value: Value) -> Value {
+    let frozen = build.op(Opcode::Freeze, &[value]);
+    build.resize(Opcode::ZExt, frozen, Type::I64)
 }

@@ -4,26 +4,36 @@
 //! entry and each cycle's header always count, as a snapshot is taken while frames are live; so do the exits of a
 //! function with cycles, which shows that a frame is still inside. These take the place of edge counters.
 
+mod dispatch;
 mod instrument;
 mod plan;
 mod recover;
+mod roots;
 mod work;
 
 use std::sync::OnceLock;
 
 use samovar_ir::{Block, Edge, Inst, Value};
 
+use self::dispatch::Dispatch;
 use crate::Values;
 
 /// How many recent values a value probe keeps. A power of two.
 const RING: usize = 8;
+/// How many buckets a root's values are hashed into. A power of two.
+const BUCKETS: usize = 16;
+/// How many consecutive operands of a switch are kept.
+const WINDOW: usize = 512;
+/// How many dispatches pass from one window to the next, so that a window mostly stands still. A power of two.
+const WINDOW_PERIOD: u64 = 1 << 16;
 /// The node that stands for the function's callers.
 const OUTSIDE: usize = 0;
 
 /// The probes of one function body, and the layout of their table.
 ///
-/// The table holds the counters, the entry's first, and then a count and a ring of recent values for each value
-/// probe. It is updated without synchronisation, and every reader here copes with lost updates.
+/// The table holds the counters, the entry's first; a count and a ring of recent callees for each indirect call; a
+/// count and the latest value for each bucket of each root; and a count and a window of operands for each dispatching
+/// switch. It is updated without synchronisation, and every reader here copes with lost updates.
 #[derive(Clone, Debug)]
 pub struct Probes {
     nodes: usize,
@@ -34,6 +44,9 @@ pub struct Probes {
     derived: Vec<Link>,
     /// Each instruction in front of which a value is recorded, and that value.
     watched: Vec<(Inst, Value)>,
+    /// Each integer that may be constant, and the instruction in front of which it is recorded.
+    roots: Vec<(Value, Inst)>,
+    dispatches: Vec<Dispatch>,
     work_weights: OnceLock<Vec<f64>>,
 }
 
@@ -58,7 +71,7 @@ enum Site {
 impl Probes {
     /// The length of the table, which starts as zeroes.
     pub fn words(&self) -> usize {
-        self.ring_start(self.watched.len())
+        self.window_start(self.dispatches.len())
     }
 
     /// How many words at the start of the table are counters, which can be scaled together.
@@ -87,6 +100,23 @@ impl Probes {
             let start = self.ring_start(index);
             values.sample_ring(inst, table[start], &table[start + 1..][..RING]);
         }
+        for (index, &(root, _)) in self.roots.iter().enumerate() {
+            values.sample_buckets(root, table[self.buckets_start(index)..][..2 * BUCKETS].as_chunks().0);
+        }
+        for (index, dispatch) in self.dispatches.iter().enumerate() {
+            let start = self.window_start(index);
+            let filled = table[start].min(WINDOW as u64) as usize;
+            values.sample_window(dispatch.switch, table[start], &table[start + 1..][..filled]);
+        }
+    }
+
+    fn buckets_start(&self, index: usize) -> usize {
+        self.ring_start(self.watched.len()) + index * 2 * BUCKETS
+    }
+
+    /// After each window comes a word for the operands that fall outside it.
+    fn window_start(&self, index: usize) -> usize {
+        self.buckets_start(self.roots.len()) + index * (WINDOW + 2)
     }
 
     fn ring_start(&self, index: usize) -> usize {

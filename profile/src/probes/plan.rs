@@ -4,10 +4,12 @@ use std::sync::OnceLock;
 
 use cranelift_entity::{EntityRef, SecondaryMap};
 use petgraph::unionfind::UnionFind;
-use samovar_ir::analysis::Order;
+use samovar_ir::analysis::{Dominators, Loops, Order};
 use samovar_ir::{Block, Edge, Flags, Function, Opcode};
 
+use super::dispatch::choose_dispatches;
 use super::instrument::needs_split;
+use super::roots::choose_roots;
 use super::{Link, OUTSIDE, Probes, Site};
 
 /// How often a cycle is guessed to run for each time that it is entered.
@@ -18,7 +20,7 @@ const SPLIT_FACTOR: f32 = 3.0;
 const SPLIT_COST: f32 = 0.5;
 
 impl Probes {
-    /// Plans the probes of `func`, in one walk over it and one sort of its edges.
+    /// Plans the probes of `func`, in a few walks over it and one sort of its edges.
     pub fn plan(func: &Function) -> Probes {
         let order = Order::new(func);
         let mut planner = Planner::new(func, &order);
@@ -30,6 +32,12 @@ impl Probes {
             if trees.union(link.from, link.to) { probes.derived.push(link) } else { probes.counted.push(link) }
         }
         probes.counted.sort_unstable_by_key(|link| link.site);
+        let shape = (probes.headers > 0).then(|| Dominators::new(func, &order)).map(|dominators| {
+            let loops = Loops::new(func, &order, &dominators);
+            (dominators, loops)
+        });
+        probes.roots = choose_roots(func, shape.as_ref());
+        probes.dispatches = shape.map(|shape| choose_dispatches(func, &shape)).unwrap_or_default();
         probes
     }
 }
@@ -74,7 +82,8 @@ impl<'a> Planner<'a> {
         let counted =
             vec![Link { site: Site::Entry, from: OUTSIDE as u32, to: node_of(func.entry()), work: entry.size }];
         let (nodes, derived) = (func.block_limit() + 1, Vec::with_capacity(order.blocks().len()));
-        let probes = Probes { nodes, counted, headers, derived, watched, work_weights: OnceLock::new() };
+        let (roots, dispatches, work_weights) = (Vec::new(), Vec::new(), OnceLock::new());
+        let probes = Probes { nodes, counted, headers, derived, watched, roots, dispatches, work_weights };
         Planner { func, blocks, probes, candidates: Vec::with_capacity(order.blocks().len() * 2) }
     }
 

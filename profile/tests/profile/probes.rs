@@ -72,10 +72,10 @@ fn unwind_edges_and_computed_gotos_get_no_blocks() {
 fn a_common_callee_is_found_among_many_rare_ones() {
     let run = Run::new(EXAMPLE, 100, None);
     let (mut table, mut values) = (run.table.clone(), Values::default());
-    let ring = table.len() - 8;
+    let ring = run.probes.counters() + 1;
     for snapshot in 1..=100 {
         table[ring - 1] = snapshot * 1000;
-        for (slot, word) in (0..).zip(&mut table[ring..]) {
+        for (slot, word) in (0..).zip(&mut table[ring..][..8]) {
             *word = if snapshot > 20 && slot % 2 == 0 { 7 } else { snapshot * 8 + slot };
         }
         run.probes.sample_values(&table, &mut values);

@@ -13,6 +13,7 @@ mod memory;
 mod operands;
 mod places;
 mod records;
+mod settings;
 mod values;
 mod world;
 
@@ -71,6 +72,9 @@ kinds! {
     loops::drill: 2, 0, [LOOPS MEMORY];
     loops::over_arrays: 5, 0, [LOOPS MEMORY];
     records::over_records: 4, 0, [LOOPS MEMORY];
+    settings::dividing: 2, 0, [LOOPS MEMORY];
+    settings::steered: 2, 1, [LOOPS MEMORY];
+    settings::interpreter: 3, 3, [LOOPS MEMORY SWITCHES];
     memory::load: 5, 0, [MEMORY];
     memory::store: 5, 0, [MEMORY];
     memory::traffic: 6, 1, [MEMORY];

@@ -8,7 +8,7 @@ use super::{Parsed, Parser};
 use crate::text::words::Keyword;
 use crate::{
     Access, Align, Asm, AsmFlags, CallInfo, Callee, Clause, Constant, Detail, Handlers, InstData, Intern, Location,
-    Observed, Opcode, Ordering, Scope, Signature, Tail, Tbaa, Type,
+    Observed, Opcode, Ordering, Path, Scope, Signature, Tail, Tbaa, Type,
 };
 
 /// An instruction as it is written.
@@ -186,6 +186,7 @@ impl<'a> Parser<'a> {
             ("at", _) => data.location = Some(self.location()?),
             ("bias", _) => data.observed = Some(Arc::new(Observed::Bias(self.real()?))),
             ("values", _) => data.observed = Some(Arc::new(Observed::Values(self.list(Self::seen_value)?))),
+            ("path" | "cycle", _) => data.observed = Some(Arc::new(Observed::Path(self.path(word == "cycle")?))),
             ("align", _) if accesses_memory => *align = Some(self.align()?),
             ("member", Detail::Member(index)) => *index = self.unsigned()?,
             ("mask", Detail::Mask(mask)) => *mask = self.list(Self::mask_lane)?.into(),
@@ -238,6 +239,12 @@ impl<'a> Parser<'a> {
 
     fn mask_lane(&mut self) -> Parsed<Option<u32>> {
         (!self.eat("poison")).then(|| self.unsigned()).transpose()
+    }
+
+    fn path(&mut self, repeats: bool) -> Parsed<Path> {
+        let steps = self.list(Self::unsigned)?;
+        self.expect(":")?;
+        Ok(Path { steps, repeats, share: self.real()? })
     }
 
     fn seen_value(&mut self) -> Parsed<(Constant, f32)> {

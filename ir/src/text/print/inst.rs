@@ -117,6 +117,10 @@ impl FunctionPrinter<'_> {
     fn observed(&self, data: &InstData) -> Option<String> {
         Some(match data.observed.as_deref()? {
             Observed::Bias(share) => format!("bias {}", real(share)),
+            Observed::Path(path) => {
+                let kind = if path.repeats { "cycle" } else { "path" };
+                format!("{kind} {}: {}", list(path.steps.iter().map(u32::to_string)), real(path.share))
+            }
             Observed::Values(values) => {
                 let seen =
                     |(value, share): &(_, f32)| format!("{}: {}", self.printer.constant(value, None), real(share));

@@ -1,7 +1,9 @@
 //! The operands of branches, switches and assumptions.
 
+use std::sync::Arc;
+
 use samovar_ir::Opcode::*;
-use samovar_ir::{Flags, InstData, Type, Value};
+use samovar_ir::{Flags, InstData, Observed, Type, Value};
 
 use super::Site;
 use crate::analysis::{Patterns, Range, limits, low_mask, tracked_width};
@@ -42,10 +44,14 @@ fn switch_on_source(at: &mut Site, data: &InstData) -> Option<Value> {
     };
     let block = at.block_of(at.inst);
     let (default, cases) = at.succs(block).split_first()?;
-    let cases = cases.iter().filter(|&&edge| possible.contains(at.case(edge) as u64)).map(|&edge| {
-        at.edge_target(edge).with_case(((at.case(edge) as u64).wrapping_sub(term) & low_mask(narrow)).into())
-    });
+    let earlier = |value: u64| value.wrapping_sub(term) & low_mask(narrow);
+    let cases = cases.iter().filter(|&&edge| possible.contains(at.case(edge) as u64));
+    let cases = cases.map(|&edge| at.edge_target(edge).with_case(earlier(at.case(edge) as u64).into()));
     let targets: Vec<_> = [at.edge_target(*default)].into_iter().chain(cases).collect();
-    at.terminate(block, InstData { args: [operand][..].into(), ..data.clone() }, targets);
+    let mut switch = InstData { args: [operand][..].into(), ..data.clone() };
+    if let Some(Observed::Path(path)) = switch.observed.as_mut().map(Arc::make_mut) {
+        path.steps.iter_mut().for_each(|step| *step = earlier((*step).into()) as u32);
+    }
+    at.terminate(block, switch, targets);
     at.done()
 }

@@ -13,7 +13,7 @@ pub(super) fn combine(at: &mut Site, data: &InstData) -> Option<Value> {
         Trunc if ty.int_bits()? <= 128 => truncate(at, data, value),
         ZExt | SExt if ty.int_bits()? <= 128 => extend(at, data, value),
         IntToPtr => at.unary(value, PtrToInt).filter(|&from| at.ty(from) == ty && at.ty(value).bits() == ty.bits()),
-        Bitcast => at.unary(value, Bitcast).map(|from| at.cast(Bitcast, from, ty)),
+        Bitcast if !data.is_note() => at.unary(value, Bitcast).map(|from| at.cast(Bitcast, from, ty)),
         SiToFp => at.unary(value, SExt).map(|from| at.cast(SiToFp, from, ty)),
         FpTrunc if !is_strict_float(at, data) => narrow_float(at, value, ty),
         _ => None,

@@ -1,0 +1,171 @@
+//! Choosing the integers whose values are worth recording: those that would pay if they turned out to be constant.
+//!
+//! The search starts at divisors, and at the bounds, strides, shift amounts and settings of small loops, and walks back
+//! through arithmetic to its *roots*: parameters, loads and results of calls. One probe then serves all that is
+//! computed from a root. This runs before a function's first call, so it gives up early.
+
+use std::cmp::Reverse;
+
+use indexmap::{IndexMap, IndexSet};
+use samovar_ir::analysis::{Dominators, Loop, Loops};
+use samovar_ir::{Def, Effects, Function, Inst, Opcode, Type, Value};
+
+/// The most roots that one function records.
+const MOST_ROOTS: usize = 16;
+/// The most instructions in a loop whose operands, other than divisors, are followed.
+const LARGEST_LOOP: usize = 400;
+/// The same for a function with no loop and no call, which may be inlined into a loop.
+const LARGEST_LEAF: usize = 80;
+/// How many definitions one operand is followed through.
+const STEPS: usize = 24;
+
+/// The roots of `func`, each with the instruction in front of which it is to be recorded.
+pub fn choose_roots(func: &Function, shape: Option<&(Dominators, Loops)>) -> Vec<(Value, Inst)> {
+    let mut search = Search { func, shape, updated: IndexSet::new(), found: IndexMap::new(), steps: 0 };
+    let is_leaf =
+        shape.is_none() && func.size() <= LARGEST_LEAF && func.all_insts().all(|i| func[i].callee().is_none());
+    let small = shape.map(|(_, loops)| search.survey(loops)).unwrap_or_default();
+    for block in func.blocks() {
+        let lp = shape.and_then(|(_, loops)| loops.innermost(block));
+        let is_in_small_loop = lp.is_some_and(|lp| small.contains(&lp));
+        for inst in func.insts(block) {
+            use Opcode::*;
+            let operands = &func[inst].args[..];
+            match func[inst].opcode {
+                UDiv | SDiv | URem | SRem => search.follow(operands[1], lp, usize::MAX),
+                Mul | Shl | LShr | AShr | ICmp | Branch | Switch | Select if is_in_small_loop || is_leaf => {
+                    let operands = if func[inst].opcode == Select { &operands[..1] } else { operands };
+                    let depth = shape.zip(lp).map_or(0, |((_, loops), lp)| loops.depth(lp) as usize);
+                    for &operand in operands {
+                        if !is_leaf || is_setting(func, operand) {
+                            search.follow(operand, lp, depth);
+                        }
+                    }
+                }
+                _ => {}
+            }
+        }
+    }
+    search.found.sort_by_cached_key(|_, &(rank, _)| Reverse(rank));
+    search.found.into_iter().take(MOST_ROOTS).map(|(root, (_, place))| (root, place)).collect()
+}
+
+/// Whether `value` is loaded from a global variable.
+fn is_setting(func: &Function, value: Value) -> bool {
+    func.as_inst(value)
+        .is_some_and(|it| func[it].opcode == Opcode::Load && func.as_constant(func[it].args[0]).is_some())
+}
+
+struct Search<'a> {
+    func: &'a Function,
+    shape: Option<&'a (Dominators, Loops)>,
+    /// The fields that some loop writes, which are hardly constants.
+    updated: IndexSet<(Value, Option<Value>)>,
+    /// Each root, with its rank and the place of its probe.
+    found: IndexMap<Value, (usize, Inst)>,
+    steps: usize,
+}
+
+impl Search<'_> {
+    /// Notes what loops write, and gives the small loops.
+    fn survey(&mut self, loops: &Loops) -> IndexSet<Loop> {
+        let func = self.func;
+        let looping = func.blocks().filter(|&block| loops.innermost(block).is_some());
+        let stores = looping.flat_map(|block| func.insts(block)).filter(|&inst| func[inst].opcode == Opcode::Store);
+        self.updated = stores.map(|store| field(func, func[store].args[0])).collect();
+        let is_small = |&lp: &Loop| loops.blocks(lp).iter().flat_map(|&b| func.insts(b)).nth(LARGEST_LOOP).is_none();
+        loops.iter().filter(is_small).collect()
+    }
+
+    /// Adds the roots of `operand`, unless it changes as `lp` goes round.
+    fn follow(&mut self, operand: Value, lp: Option<Loop>, rank: usize) {
+        let mut roots = Vec::new();
+        self.steps = STEPS;
+        if is_recordable(self.func.ty(operand)) && self.collect(operand, lp, &mut roots) {
+            for root in roots {
+                if let Some(place) = self.place_for(root, lp) {
+                    let (best, _) = self.found.entry(root).or_insert((rank, place));
+                    *best = rank.max(*best);
+                }
+            }
+        }
+    }
+
+    /// Gives false if `value` seems to change in `lp`.
+    fn collect(&mut self, value: Value, lp: Option<Loop>, roots: &mut Vec<Value>) -> bool {
+        let func = self.func;
+        if func.as_constant(value).is_some() {
+            return true;
+        }
+        let is_arithmetic = |&inst: &Inst| {
+            let has_integers = func[inst].args.iter().all(|&arg| is_recordable(func.ty(arg)));
+            func.effects(inst).is_pure() && func[inst].call().is_none() && has_integers && !is_length(func, inst)
+        };
+        match func.as_inst(value).filter(is_arithmetic) {
+            Some(inst) => self.take_step() && func[inst].args.iter().all(|&arg| self.collect(arg, lp, roots)),
+            None => {
+                let opcode = func.as_inst(value).map(|inst| func[inst].opcode);
+                // What a pointer gives differs from run to run, and so does not belong in code that is kept.
+                roots.extend((!matches!(opcode, Some(Opcode::PtrToInt | Opcode::ICmp))).then_some(value));
+                self.seems_invariant(value, lp)
+            }
+        }
+    }
+
+    fn seems_invariant(&mut self, value: Value, lp: Option<Loop>) -> bool {
+        let func = self.func;
+        let is_inside =
+            self.shape.zip(lp).zip(func.def_block(value)).is_some_and(|(((_, all), lp), at)| all.contains(lp, at));
+        let Some(inst) = func.as_inst(value).filter(|_| is_inside) else { return !is_inside };
+        let may_repeat = match func[inst].opcode {
+            Opcode::Load => {
+                !func.effects(inst).contains(Effects::ORDERED)
+                    && !self.updated.contains(&field(func, func[inst].args[0]))
+            }
+            // Such as the size of a container, in code that has not been optimised.
+            Opcode::Call => func[inst].call_args().len() == 1 && func[inst].ty == Type::I64,
+            _ => func.effects(inst).is_pure(),
+        };
+        may_repeat && self.take_step() && func[inst].args.iter().all(|&arg| self.seems_invariant(arg, lp))
+    }
+
+    fn take_step(&mut self) -> bool {
+        self.steps = self.steps.saturating_sub(1);
+        self.steps > 0
+    }
+
+    /// A root is recorded where it is defined; but what a loop leaves behind, such as an option, only where it is used.
+    fn place_for(&self, root: Value, user: Option<Loop>) -> Option<Inst> {
+        let func = self.func;
+        match func.def(root) {
+            Def::Inst(inst) => func.next_inst(inst),
+            Def::Param(home, _) => {
+                let Some(((dominators, loops), own)) = self.shape.and_then(|it| Some((it, it.1.headed_by(home)?)))
+                else {
+                    return func.insts(home).next();
+                };
+                let around = loops.around(loops.header(user?));
+                let outermost = around.take_while(|&lp| !loops.contains(lp, home)).last()?;
+                let before = dominators.parent(loops.header(outermost))?;
+                (!loops.contains(own, loops.header(outermost))).then(|| func.terminator(before))
+            }
+            _ => None,
+        }
+    }
+}
+
+fn is_recordable(ty: Type) -> bool {
+    matches!(ty, Type::Int(..=64))
+}
+
+/// Whether `inst` gives the distance between two pointers.
+fn is_length(func: &Function, inst: Inst) -> bool {
+    let is_address = |&arg: &Value| func.as_inst(arg).is_some_and(|cast| func[cast].opcode == Opcode::PtrToInt);
+    func[inst].opcode == Opcode::Sub && func[inst].args.iter().all(is_address)
+}
+
+/// An address as a base and an index, so that two computations of one field's address compare equal.
+fn field(func: &Function, address: Value) -> (Value, Option<Value>) {
+    let step = func.as_inst(address).filter(|&inst| func[inst].opcode == Opcode::Offset);
+    step.map_or((address, None), |step| (func[step].args[0], Some(func[step].args[1])))
+}
