@@ -10,7 +10,7 @@ use samovar_ir::{
 
 use super::continuation::{Arrival, home_of};
 use super::poll::{divert_if_set, hand_over};
-use super::slots::is_fresh_at;
+use super::slots::{drop_lifetime_markers, is_fresh_at};
 use super::{LoopEntries, WORD};
 
 /// The functions through which a continuation finds other versions. Neither has an effect that the program can see.
@@ -97,6 +97,7 @@ impl Leaving<'_> {
         let is_alive = |&&slot: &&Value| !is_fresh_at(self.source, slot, header, &live);
         let own = self.arrival.fresh.iter().filter(is_alive).filter_map(|&slot| Some((slot, self.copies.value(slot)?)));
         let own: Vec<(Value, Value)> = own.collect();
+        own.iter().for_each(|&(_, copy)| drop_lifetime_markers(&mut at, copy));
         for &(value, copy) in self.changed(&at, index).iter().chain(&own) {
             let place = self.entries.place_in_own_buffer(&mut at, value);
             at.store(place, copy, Align::new(WORD));

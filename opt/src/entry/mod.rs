@@ -15,7 +15,7 @@ pub use exit::Exits;
 use rustc_hash::FxHashMap;
 use samovar_ir::analysis::{Liveness, Loops};
 use samovar_ir::{Align, Block, Editor, Flags, Function, Inst, Intern, Signature, SlotData, Type, Value};
-pub(crate) use slots::lifetime_markers;
+pub(crate) use slots::drop_lifetime_markers;
 
 /// The places at which a running frame of one function can be entered, and the layout of its buffer.
 #[derive(Clone, Debug, Default)]

@@ -6,6 +6,7 @@
 use rustc_hash::FxHashSet;
 use samovar_ir::{Align, Block, Builder, CallInfo, Constant, Editor, IntCond, Symbol, Tail, Target, Type, Value};
 
+use super::slots::drop_lifetime_markers;
 use super::{LoopEntries, WORD, continuation_signature};
 
 impl LoopEntries {
@@ -22,6 +23,7 @@ impl LoopEntries {
         if self.entries.is_empty() {
             return;
         }
+        self.slots.iter().for_each(|&slot| drop_lifetime_markers(func, slot));
         let buffer = func.add_slot(self.buffer());
         let word = |index: usize| Constant::Address(table, ((first + index) as u64 * WORD) as i64);
         let call = self.add_call(func, buffer, word(self.entries.len()));

@@ -63,6 +63,11 @@ pub fn lifetime_markers(func: &Editor, address: Value) -> Vec<Inst> {
     insts.filter(|&inst| is_marker(func[inst].opcode)).collect()
 }
 
+/// Makes the slot at `address` live for the whole frame, as it must if another function is to begin its lifetime.
+pub fn drop_lifetime_markers(func: &mut Editor, address: Value) {
+    lifetime_markers(func, address).into_iter().for_each(|marker| func.remove(marker));
+}
+
 fn is_marker(opcode: Opcode) -> bool {
     matches!(opcode, Opcode::LifetimeStart | Opcode::LifetimeEnd)
 }

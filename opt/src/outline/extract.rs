@@ -9,7 +9,7 @@ use samovar_ir::{
     Signature, SlotData, Target, Type, User, Value,
 };
 
-use crate::entry::lifetime_markers;
+use crate::entry::drop_lifetime_markers;
 
 /// With the buffer, as many as the C convention has registers for.
 const REGISTER_INPUTS: usize = 5;
@@ -20,7 +20,7 @@ const WORD: u64 = 8;
 /// `buffer` is the slot that all regions of `func` share, once there is one.
 pub(super) fn extract(func: &mut Editor, blocks: Vec<Block>, buffer: &mut Option<Value>, word: Constant) -> Function {
     let (root, mut region): (Block, IndexSet<Block>) = (blocks[0], blocks.into_iter().collect());
-    drop_lifetime_markers(func, &region);
+    drop_markers_in(func, &region);
     let entering: Vec<Edge> =
         func.preds(root).iter().copied().filter(|&edge| !region.contains(&func.source(edge))).collect();
     let (site, start) = (func.funnel(&entering), func.add_block());
@@ -52,11 +52,11 @@ pub(super) fn extract(func: &mut Editor, blocks: Vec<Block>, buffer: &mut Option
 }
 
 /// A marker cannot name another frame's slot, and without it the slot's other markers would be wrong.
-fn drop_lifetime_markers(func: &mut Editor, region: &IndexSet<Block>) {
+fn drop_markers_in(func: &mut Editor, region: &IndexSet<Block>) {
     let insts = region.iter().flat_map(|&block| func.insts(block));
     let markers = insts.filter(|&inst| matches!(func[inst].opcode, Opcode::LifetimeStart | Opcode::LifetimeEnd));
     for slot in markers.map(|marker| func[marker].args[0]).collect::<IndexSet<Value>>() {
-        lifetime_markers(func, slot).into_iter().for_each(|marker| func.remove(marker));
+        drop_lifetime_markers(func, slot);
     }
 }
 
