@@ -186,12 +186,14 @@ impl Builder<'_> {
 impl Deref for Builder<'_> {
     type Target = Editor;
 
+    #[inline]
     fn deref(&self) -> &Editor {
         self.func
     }
 }
 
 impl DerefMut for Builder<'_> {
+    #[inline]
     fn deref_mut(&mut self) -> &mut Editor {
         self.func
     }

@@ -70,6 +70,7 @@ impl Constant {
     }
 
     /// The constant's type.
+    #[inline]
     pub fn ty(&self) -> Type {
         match *self {
             Self::Bits(ty, _) | Self::Wide(ty, _) | Self::Members(ty, _) => ty,
@@ -80,11 +81,13 @@ impl Constant {
     }
 
     /// The value of a scalar integer of up to 128 bits, zero-extended.
+    #[inline]
     pub fn unsigned(&self) -> Option<u128> {
         if let Self::Bits(Type::Int(_), bits) = *self { Some(bits) } else { None }
     }
 
     /// The value of a scalar integer of up to 128 bits, sign-extended.
+    #[inline]
     pub fn signed(&self) -> Option<i128> {
         let Self::Bits(Type::Int(width), bits) = *self else { return None };
         Some((bits as i128) << (128 - width) >> (128 - width))

@@ -27,21 +27,25 @@ bitflags::bitflags! {
 
 impl Effects {
     /// Whether the instruction can be deleted when its result is unused.
+    #[inline]
     pub fn is_removable(self) -> bool {
         (Effects::READS | Effects::TRAPS | Effects::UNIQUE).contains(self)
     }
 
     /// Whether equal operands always give an equal result, with nothing else happening.
+    #[inline]
     pub fn is_pure(self) -> bool {
         Effects::TRAPS.contains(self)
     }
 
     /// Whether the instruction can run where it did not run before.
+    #[inline]
     pub fn is_speculatable(self) -> bool {
         self.is_empty()
     }
 
     /// Whether control always goes on to the next instruction.
+    #[inline]
     pub fn always_continues(self) -> bool {
         !self.intersects(Effects::UNWINDS | Effects::DIVERGES)
     }

@@ -135,6 +135,7 @@ impl Function {
     }
 
     /// The number of instructions.
+    #[inline]
     pub fn size(&self) -> usize {
         self.size
     }
@@ -145,11 +146,13 @@ impl Function {
     }
 
     /// The block that runs first.
+    #[inline]
     pub fn entry(&self) -> Block {
         Block::from_u32(0)
     }
 
     /// The blocks in layout order, from the entry.
+    #[inline]
     pub fn blocks(&self) -> impl Iterator<Item = Block> + Clone {
         successors(Some(self.entry()), |&block| self.blocks[block].next.expand())
     }
@@ -165,31 +168,37 @@ impl Function {
     }
 
     /// Whether `block` is still part of the function.
+    #[inline]
     pub fn has_block(&self, block: Block) -> bool {
         self.blocks.get(block).is_some_and(|node| !node.removed)
     }
 
     /// How often `block` ran.
+    #[inline]
     pub fn count(&self, block: Block) -> Count {
         self.blocks[block].count
     }
 
     /// The parameters of `block`.
+    #[inline]
     pub fn params(&self, block: Block) -> &[Value] {
         &self.blocks[block].params
     }
 
     /// The edges into `block`, in no meaningful order.
+    #[inline]
     pub fn preds(&self, block: Block) -> &[Edge] {
         &self.blocks[block].preds
     }
 
     /// The edges out of `block`, in the order that its terminator gives them.
+    #[inline]
     pub fn succs(&self, block: Block) -> &[Edge] {
         &self.blocks[block].succs
     }
 
     /// The instructions of `block` in order, the terminator included.
+    #[inline]
     pub fn insts(&self, block: Block) -> impl Iterator<Item = Inst> + Clone {
         successors(self.blocks[block].first.expand(), |&inst| self.next_inst(inst))
     }
@@ -205,36 +214,43 @@ impl Function {
     }
 
     /// The terminator of `block`, unless it is still being built.
+    #[inline]
     pub fn try_terminator(&self, block: Block) -> Option<Inst> {
         self.blocks[block].last.expand().filter(|&inst| self[inst].opcode.is_terminator())
     }
 
     /// The terminator of `block`.
+    #[inline]
     pub fn terminator(&self, block: Block) -> Inst {
         self.try_terminator(block).expect("the block has a terminator")
     }
 
     /// Whether `inst` is still part of the function.
+    #[inline]
     pub fn has_inst(&self, inst: Inst) -> bool {
         self.insts[inst].block.is_some()
     }
 
     /// The block that holds `inst`.
+    #[inline]
     pub fn block_of(&self, inst: Inst) -> Block {
         self.insts[inst].block.expect("the instruction is in a block")
     }
 
     /// The instruction after `inst` in its block.
+    #[inline]
     pub fn next_inst(&self, inst: Inst) -> Option<Inst> {
         self.insts[inst].next.expand()
     }
 
     /// The instruction before `inst` in its block.
+    #[inline]
     pub fn prev_inst(&self, inst: Inst) -> Option<Inst> {
         self.insts[inst].prev.expand()
     }
 
     /// The result of `inst`. That of a terminator, or of type `Void`, is never used.
+    #[inline]
     pub fn result(&self, inst: Inst) -> Value {
         self.insts[inst].result
     }
@@ -245,6 +261,7 @@ impl Function {
     }
 
     /// Whether `edge` is still part of the function.
+    #[inline]
     pub fn has_edge(&self, edge: Edge) -> bool {
         self.edges[edge].pred_index.is_some()
     }
@@ -255,16 +272,19 @@ impl Function {
     }
 
     /// The block that `edge` leaves.
+    #[inline]
     pub fn source(&self, edge: Edge) -> Block {
         self.edges[edge].from
     }
 
     /// The block that `edge` enters.
+    #[inline]
     pub fn target(&self, edge: Edge) -> Block {
         self.edges[edge].to
     }
 
     /// The values that `edge` gives its target's parameters. One may be [`Value::OUTCOME`].
+    #[inline]
     pub fn edge_args(&self, edge: Edge) -> &[Value] {
         &self.edges[edge].args
     }
@@ -275,11 +295,13 @@ impl Function {
     }
 
     /// The share of its source's executions that take `edge`. It has a meaning even while the source's count is zero.
+    #[inline]
     pub fn probability(&self, edge: Edge) -> f64 {
         self.edges[edge].probability
     }
 
     /// How often `edge` was taken.
+    #[inline]
     pub fn edge_count(&self, edge: Edge) -> Count {
         let count = self.count(self.source(edge));
         Count { value: count.value * self.probability(edge), ..count }
@@ -297,11 +319,13 @@ impl Function {
     }
 
     /// The type of `value`.
+    #[inline]
     pub fn ty(&self, value: Value) -> Type {
         self.values[value].ty
     }
 
     /// Where `value` comes from.
+    #[inline]
     pub fn def(&self, value: Value) -> Def<'_> {
         match self.values[value].origin {
             Origin::Inst(inst) => Def::Inst(inst),
@@ -313,6 +337,7 @@ impl Function {
     }
 
     /// The block that defines `value`, if it is an instruction's result or a parameter.
+    #[inline]
     pub fn def_block(&self, value: Value) -> Option<Block> {
         match self.values[value].origin {
             Origin::Inst(inst) => self.insts[inst].block.expand(),
@@ -322,16 +347,19 @@ impl Function {
     }
 
     /// The instruction whose result `value` is.
+    #[inline]
     pub fn as_inst(&self, value: Value) -> Option<Inst> {
         if let Origin::Inst(inst) = self.values[value].origin { Some(inst) } else { None }
     }
 
     /// The constant that `value` is.
+    #[inline]
     pub fn as_constant(&self, value: Value) -> Option<&Constant> {
         if let Def::Constant(constant) = self.def(value) { Some(constant) } else { None }
     }
 
     /// The slot whose address `value` is.
+    #[inline]
     pub fn as_slot(&self, value: Value) -> Option<Slot> {
         if let Origin::Slot(slot) = self.values[value].origin { Some(slot) } else { None }
     }
@@ -372,6 +400,7 @@ impl Function {
 impl Index<Inst> for Function {
     type Output = InstData;
 
+    #[inline]
     fn index(&self, inst: Inst) -> &InstData {
         &self.insts[inst].data
     }
@@ -380,6 +409,7 @@ impl Index<Inst> for Function {
 impl Index<Slot> for Function {
     type Output = SlotData;
 
+    #[inline]
     fn index(&self, slot: Slot) -> &SlotData {
         &self.slots[slot].0
     }

@@ -29,17 +29,20 @@ pub struct InstData {
 
 impl InstData {
     /// An instruction with no flags or detail.
+    #[inline]
     pub fn new(opcode: Opcode, ty: Type, args: &[Value]) -> InstData {
         let (flags, detail) = (Flags::empty(), Detail::None);
         InstData { opcode, ty, args: SmallVec::from_slice(args), flags, detail, observed: None, location: None }
     }
 
     /// The same with these flags.
+    #[inline]
     pub fn with_flags(self, flags: Flags) -> InstData {
         InstData { flags, ..self }
     }
 
     /// The same with this detail.
+    #[inline]
     pub fn with_detail(self, detail: Detail) -> InstData {
         InstData { detail, ..self }
     }
@@ -57,11 +60,13 @@ impl InstData {
     }
 
     /// The description of a `call`, `invoke` or `callbr`.
+    #[inline]
     pub fn call(&self) -> Option<&CallInfo> {
         if let Detail::Call(info) = &self.detail { Some(info) } else { None }
     }
 
     /// The address that is called, unless this calls an intrinsic or inline asm or is no call.
+    #[inline]
     pub fn callee(&self) -> Option<Value> {
         self.call().filter(|info| info.callee == Callee::Value).and(self.args.last().copied())
     }
@@ -72,6 +77,7 @@ impl InstData {
     }
 
     /// How the first operand's memory is accessed.
+    #[inline]
     pub fn access(&self) -> Option<&Access> {
         match &self.detail {
             Detail::Access(access) | Detail::Rmw(access, _) => Some(access),

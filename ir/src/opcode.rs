@@ -49,6 +49,7 @@ macro_rules! opcodes {
             }
 
             /// The operands and result.
+            #[inline]
             pub fn shape(self) -> Shape {
                 match self { $(Self::$opcode => Shape::$shape,)* }
             }
@@ -181,11 +182,13 @@ opcodes! {
 
 impl Opcode {
     /// Whether the instruction ends its block.
+    #[inline]
     pub fn is_terminator(self) -> bool {
         self.shape() == Shape::Terminator
     }
 
     /// Whether the two operands can change places.
+    #[inline]
     pub fn is_commutative(self) -> bool {
         use Opcode::*;
         matches!(self, Add | Mul | And | Or | Xor | UMin | UMax | SMin | SMax | UAddSat | SAddSat | FAdd | FMul)

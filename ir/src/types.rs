@@ -126,11 +126,13 @@ impl Type {
     }
 
     /// The lane type of a vector; any other type itself.
+    #[inline]
     pub fn lane(self) -> Type {
         if let Type::Vector(lane, _) = self { *lane } else { self }
     }
 
     /// The number of lanes, if this is a vector.
+    #[inline]
     pub fn lanes(self) -> Option<u32> {
         if let Type::Vector(_, lanes) = self { Some(lanes) } else { None }
     }
@@ -141,21 +143,25 @@ impl Type {
     }
 
     /// The width, if this is a scalar integer.
+    #[inline]
     pub fn int_bits(self) -> Option<u32> {
         if let Type::Int(bits) = self { Some(bits) } else { None }
     }
 
     /// Whether this is a scalar integer.
+    #[inline]
     pub fn is_int(self) -> bool {
         matches!(self, Type::Int(_))
     }
 
     /// Whether this is a scalar float.
+    #[inline]
     pub fn is_float(self) -> bool {
         matches!(self, Type::Float(_))
     }
 
     /// Whether this is a scalar pointer.
+    #[inline]
     pub fn is_ptr(self) -> bool {
         matches!(self, Type::Ptr(_))
     }

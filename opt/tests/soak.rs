@@ -14,11 +14,12 @@ const REPORT_EVERY: u64 = 10_000;
 
 /// What is done with the cases of a batch. It follows from their seeds, so that a failing seed fails again.
 fn plan(batch: u64) -> (Passes, Programs) {
-    let passes = match batch % 4 {
+    // The standard pipeline costs as much as ten short ones, so each kind gets a like share of the time.
+    let passes = match batch % 20 {
         0 => Pipeline::default().into(),
-        1 => Passes::shuffled(PASSES, 4),
-        2 => Passes::shuffled(PASSES, 16),
-        _ => Passes::shuffled(PASSES, 4).after(Pipeline::default()),
+        1 => Passes::shuffled(PASSES, 4).after(Pipeline::default()),
+        2..6 => Passes::shuffled(PASSES, 16),
+        _ => Passes::shuffled(PASSES, 4),
     };
     let usual = Programs::default();
     let programs = match batch % 7 {

@@ -48,11 +48,13 @@ impl Dominators {
     }
 
     /// The closest other block that dominates `block`.
+    #[inline]
     pub fn parent(&self, block: Block) -> Option<Block> {
         self.nodes[block].parent
     }
 
     /// Whether every path to `block` passes `dominator`. A block dominates itself.
+    #[inline]
     pub fn dominates(&self, dominator: Block, block: Block) -> bool {
         let (outer, inner) = (self.nodes[dominator], self.nodes[block]);
         inner.size > 0 && (outer.start..outer.start + outer.size).contains(&inner.start)

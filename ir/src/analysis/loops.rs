@@ -96,6 +96,7 @@ impl Loops {
     }
 
     /// The block through which `lp` is entered.
+    #[inline]
     pub fn header(&self, lp: Loop) -> Block {
         self.loops[lp].header
     }
@@ -121,6 +122,7 @@ impl Loops {
     }
 
     /// The smallest loop that holds `block`.
+    #[inline]
     pub fn innermost(&self, block: Block) -> Option<Loop> {
         self.innermost[block]
     }
@@ -136,6 +138,7 @@ impl Loops {
     }
 
     /// Whether `block` is in `lp` or in a loop inside it.
+    #[inline]
     pub fn contains(&self, lp: Loop, block: Block) -> bool {
         self.innermost(block).is_some_and(|inner| self.loops[lp].span.contains(&self.loops[inner].span.start))
     }

@@ -28,16 +28,19 @@ impl Order {
     }
 
     /// Where `block` stands, if it is reachable.
+    #[inline]
     pub fn position(&self, block: Block) -> Option<usize> {
         self.positions[block].map(|position| position as usize)
     }
 
     /// Whether the entry reaches `block`.
+    #[inline]
     pub fn is_reachable(&self, block: Block) -> bool {
         self.positions[block].is_some()
     }
 
     /// Whether `edge` closes a cycle. Every cycle, reducible or not, has such an edge.
+    #[inline]
     pub fn is_retreating(&self, func: &Function, edge: Edge) -> bool {
         self.positions[func.target(edge)] <= self.positions[func.source(edge)]
     }

@@ -97,6 +97,7 @@ impl Editor {
 impl Deref for Editor {
     type Target = Function;
 
+    #[inline]
     fn deref(&self) -> &Function {
         &self.func
     }

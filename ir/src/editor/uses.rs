@@ -38,6 +38,7 @@ impl Uses {
         uses
     }
 
+    #[inline]
     pub fn add_all(&mut self, values: &[Value], user: User) {
         for &value in values {
             let list = &mut self.lists[value];
@@ -46,6 +47,7 @@ impl Uses {
         }
     }
 
+    #[inline]
     pub fn remove_all(&mut self, values: &[Value]) {
         for &value in values {
             let list = &mut self.lists[value];
@@ -57,6 +59,7 @@ impl Uses {
 
 impl Function {
     /// The operands of an instruction, or the arguments of an edge.
+    #[inline]
     pub fn operands(&self, user: User) -> &[Value] {
         match user {
             User::Inst(inst) => &self[inst].args,
@@ -65,6 +68,7 @@ impl Function {
     }
 
     /// The block in which `user` reads its operands.
+    #[inline]
     pub fn user_block(&self, user: User) -> Block {
         match user {
             User::Inst(inst) => self.block_of(inst),
@@ -75,6 +79,7 @@ impl Function {
 
 impl Editor {
     /// How many operands and edge arguments are `value`.
+    #[inline]
     pub fn use_count(&self, value: Value) -> usize {
         self.uses.lists[value].count as usize
     }

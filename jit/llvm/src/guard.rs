@@ -48,6 +48,8 @@ enum Activity {
 
 thread_local! {
     static ACTIVITY: Cell<Activity> = const { Cell::new(Activity::Nothing) };
+    /// Set while this thread has a [`Watch`], to its timer if it got one.
+    static TIMER: Cell<Option<Option<libc::timer_t>>> = const { Cell::new(None) };
 }
 
 /// From now on, calls `on_failure` with a message if LLVM's reader crashes or hangs, or LLVM meets a fatal error.
@@ -76,9 +78,17 @@ pub fn between_reads<T>(signal: c_int, work: impl FnOnce() -> T) -> T {
 
 /// Runs `read` on the file of that name and size, under the guard if there is one.
 pub(crate) fn reading<T>(file: &str, size: usize, read: impl FnOnce() -> T) -> T {
-    let _watch = ON_FAILURE.get().map(|_| Watch::start(READ_SECONDS * (1 + (size as u64 >> 20))));
-    let _activity = ActivityScope(ACTIVITY.replace(Activity::Reading(file)));
-    read()
+    reading_many(|| {
+        TIMER.get().flatten().inspect(|&timer| set_timer(timer, READ_SECONDS * (1 + (size as u64 >> 20))));
+        let _activity = ActivityScope(ACTIVITY.replace(Activity::Reading(file)));
+        read()
+    })
+}
+
+/// Runs `work`, which reads many small definitions in quick succession, setting up the guard only once.
+pub fn reading_many<T>(work: impl FnOnce() -> T) -> T {
+    let _watch = ON_FAILURE.get().filter(|_| TIMER.get().is_none()).map(|_| Watch::start());
+    work()
 }
 
 /// Runs `generate`, so that a fatal error in it is reported as one of compiling `subject`.
@@ -99,12 +109,11 @@ impl Drop for ActivityScope {
 struct Watch {
     mask: libc::sigset_t,
     program_stack: Option<libc::stack_t>,
-    timer: Option<libc::timer_t>,
     _stack: Vec<u8>,
 }
 
 impl Watch {
-    fn start(seconds: u64) -> Watch {
+    fn start() -> Watch {
         count_reader(true);
         let mut stack = Vec::<u8>::with_capacity(HANDLER_STACK_BYTES);
         let ours = libc::stack_t { ss_sp: stack.as_mut_ptr().cast(), ss_flags: 0, ss_size: HANDLER_STACK_BYTES };
@@ -116,7 +125,8 @@ impl Watch {
                 libc::sigaddset(&mut signals, signal);
             }
             libc::pthread_sigmask(libc::SIG_UNBLOCK, &signals, &mut mask);
-            Watch { mask, program_stack, timer: start_timer(seconds), _stack: stack }
+            TIMER.set(Some(new_timer()));
+            Watch { mask, program_stack, _stack: stack }
         }
     }
 }
@@ -125,7 +135,7 @@ impl Drop for Watch {
     fn drop(&mut self) {
         // SAFETY: each of these is what `start` made or found.
         unsafe {
-            self.timer.map(|timer| libc::timer_delete(timer));
+            TIMER.take().flatten().map(|timer| libc::timer_delete(timer));
             libc::pthread_sigmask(libc::SIG_SETMASK, &self.mask, null_mut());
             self.program_stack.map(|stack| libc::sigaltstack(&stack, null_mut()));
         }
@@ -133,18 +143,23 @@ impl Drop for Watch {
     }
 }
 
-/// A timer that sends this thread a guarded signal once it has used `seconds` more of CPU time.
-fn start_timer(seconds: u64) -> Option<libc::timer_t> {
-    // SAFETY: the structures are plain data, and the timer is set only if it was made.
+/// A timer on this thread's CPU time that sends it a guarded signal.
+fn new_timer() -> Option<libc::timer_t> {
+    // SAFETY: the structures are plain data.
     unsafe {
-        let (mut event, mut expiry, mut timer): (libc::sigevent, libc::itimerspec, libc::timer_t) = zeroed();
+        let (mut event, mut timer): (libc::sigevent, libc::timer_t) = zeroed();
         (event.sigev_notify, event.sigev_signo) = (libc::SIGEV_THREAD_ID, SIGABRT);
         event.sigev_notify_thread_id = libc::gettid();
+        (libc::timer_create(libc::CLOCK_THREAD_CPUTIME_ID, &mut event, &mut timer) == 0).then_some(timer)
+    }
+}
+
+fn set_timer(timer: libc::timer_t, seconds: u64) {
+    // SAFETY: the structure is plain data, and the timer is this thread's.
+    unsafe {
+        let mut expiry: libc::itimerspec = zeroed();
         expiry.it_value.tv_sec = seconds as i64;
-        (libc::timer_create(libc::CLOCK_THREAD_CPUTIME_ID, &mut event, &mut timer) == 0).then(|| {
-            libc::timer_settime(timer, 0, &expiry, null_mut());
-            timer
-        })
+        libc::timer_settime(timer, 0, &expiry, null_mut());
     }
 }
 
@@ -184,6 +199,8 @@ extern "C" fn handle_signal(signal: c_int, info: *mut siginfo_t, _: *mut c_void)
     let code = unsafe { (*info).si_code };
     match (ACTIVITY.get(), code) {
         (Activity::Reading(_), libc::SI_TIMER) => fail(format_args!("the reader does not finish")),
+        // The last read's timer, running on between two reads.
+        (_, libc::SI_TIMER) if TIMER.get().is_some() => {}
         (Activity::Reading(_), libc::SI_TKILL | 1..) => {
             fail(format_args!("the reader crashed with signal {signal}; it may nest too deeply"))
         }

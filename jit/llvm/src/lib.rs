@@ -18,7 +18,7 @@ pub use compiler::{Compiler, Effort, Symbols};
 pub use cpu::Cpu;
 pub use emit::{Format, emit};
 pub use error::Error;
-pub use guard::{READ_SECONDS, between_reads, guard_reader};
+pub use guard::{READ_SECONDS, between_reads, guard_reader, reading_many};
 pub use lift::{Bitcode, MAX_LANES, MAX_NESTING};
 pub use orc::{LinkError, Linker, SectionMemory};
 use sys::initialize;

@@ -19,7 +19,7 @@ const LAST_GENERATION: u32 = 5;
 /// Roughly what it costs to lift and scan a byte of bitcode.
 const SCAN_TIME_PER_BYTE: Duration = Duration::from_nanos(100);
 /// The whole program is scanned for facts once it has run for this many times as long as that will take.
-const SCAN_PATIENCE: u32 = 8;
+const SCAN_PATIENCE: u32 = 30;
 
 impl Runtime {
     /// Does `job`, and says whether it worked. If not, the program goes on in the code that it has.
