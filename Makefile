@@ -8,7 +8,7 @@ HARNESS = cargo run --quiet --package samovar-tests --bin harness --
 # A failed test's message ends with the command that repeats it; a backtrace of the harness would bury that.
 export RUST_LIB_BACKTRACE = 0
 
-.PHONY: build demo test lint bench ablation conformance soak bless
+.PHONY: build demo test lint bench ablation scaling conformance soak bless
 
 # The release binary, at target/release/samovar.
 build:
@@ -35,8 +35,8 @@ lint:
 	shellcheck .ci/run tests/setup.sh
 	cd jit/cli/src/report/page && npm ci --silent && npm run --silent lint
 
-# Samovar against lli and ahead-of-time builds; and against itself with groups of passes disabled.
-bench ablation:
+# Samovar against lli and ahead-of-time builds; and against itself with groups of passes disabled, and at two sizes.
+bench ablation scaling:
 	@tests/setup.sh bench
 	@$(HARNESS) $@ $(ARGS)
 

@@ -1,9 +1,9 @@
-//! The commands behind `make demo`, `make bench`, `make ablation` and `make conformance`.
+//! The commands behind `make demo`, `make bench`, `make ablation`, `make scaling` and `make conformance`.
 
 use std::process::ExitCode;
 
 use clap::Parser;
-use samovar_tests::bench::{self, ablation, demo};
+use samovar_tests::bench::{self, ablation, demo, scaling};
 use samovar_tests::conformance;
 
 /// Measures Samovar, and checks it against native builds
@@ -15,6 +15,8 @@ enum Harness {
     Bench(bench::Options),
     /// Show what each group of passes contributes
     Ablation(ablation::Options),
+    /// Show how costs grow with the size of a function and of a module
+    Scaling,
     /// Run the long suites
     Conformance(conformance::Options),
 }
@@ -24,6 +26,7 @@ fn main() -> ExitCode {
         Harness::Demo => demo::run(),
         Harness::Bench(options) => bench::run(&options),
         Harness::Ablation(options) => ablation::run(&options),
+        Harness::Scaling => scaling::run(),
         Harness::Conformance(options) => conformance::run(&options),
     };
     result.inspect_err(|error| eprintln!("error: {error:#}")).map_or(ExitCode::FAILURE, |()| ExitCode::SUCCESS)

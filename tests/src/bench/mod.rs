@@ -6,6 +6,7 @@ pub mod ablation;
 pub mod demo;
 mod measure;
 mod runner;
+pub mod scaling;
 mod table;
 
 use anyhow::Result;

@@ -13,7 +13,7 @@ use crate::tiers::{Baseline, Compilers};
 use crate::{Link, lock};
 
 /// A callee is left alone if a call of its caller is less likely than this to reach it.
-const LEAST_LIKELIHOOD: f64 = 0.004;
+const LEAST_LIKELIHOOD: f64 = 1e-4;
 /// What a caller gains, in the logarithm of likelihood, by having started one function later than another.
 const RECENCY: f64 = 0.08;
 /// What a caller loses by not having been called yet itself.

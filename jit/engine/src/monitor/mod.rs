@@ -144,7 +144,9 @@ impl State {
     }
 
     fn compile_ahead(&mut self, runtime: &Runtime, period: Duration) -> bool {
-        let is_wanted = self.watch.has_spare_core && self.waits.0 > 0 && self.waits.1.elapsed() < period;
+        let is_waiting = || runtime.foreground.try_lock().is_err();
+        let is_wanted =
+            self.watch.has_spare_core && self.waits.0 > 0 && (self.waits.1.elapsed() < period || is_waiting());
         is_wanted && self.ahead.step(runtime, &mut self.compilers)
     }
 }
