@@ -147,7 +147,10 @@ impl Search<'_> {
                 let around = loops.around(loops.header(user?));
                 let outermost = around.take_while(|&lp| !loops.contains(lp, home)).last()?;
                 let before = dominators.parent(loops.header(outermost))?;
-                (!loops.contains(own, loops.header(outermost))).then(|| func.terminator(before))
+                // A probe must not keep a value alive for longer: loop entries pass on only what the body itself needs.
+                let mut insts = loops.blocks(outermost).iter().flat_map(|&block| func.insts(block)).take(LARGEST_LOOP);
+                let is_live = insts.any(|inst| func[inst].args.contains(&root));
+                (is_live && !loops.contains(own, loops.header(outermost))).then(|| func.terminator(before))
             }
             _ => None,
         }

@@ -30,7 +30,11 @@ impl Options {
                 self.in_modes(self.at_levels(seeds), OPTIMIZING_MODES, Job::Csmith)
             }
             Suite::Eval => {
-                let seeds = csmith::select(seeds, count(EVAL_PROGRAMS), EVAL_NATIVE_LIMIT)?;
+                let seeds = csmith::select(
+                    seeds.filter(|&seed| !csmith::is_packed(seed)),
+                    count(EVAL_PROGRAMS),
+                    EVAL_NATIVE_LIMIT,
+                )?;
                 self.at_levels(seeds).into_iter().map(|(seed, level)| Job::Eval(seed, level)).collect()
             }
             Suite::Corruption => seeds.take(count(CORRUPTIONS)).map(Job::Corruption).collect(),
