@@ -167,7 +167,7 @@ limits! {
     // Specialisation.
     /// The share of a function's executed instructions that a version must save.
     special_function_gain: f64 = 0.02, 0.0;
-    /// The share of its loop's executed instructions that a version for constants must save.
+    /// The share of its loop's executed instructions that each version for constants must save.
     special_loop_gain: f64 = 0.1, 0.0;
     /// How much the guards of a version count against it.
     special_guard_weight: f64 = 1.0, 0.0;
@@ -183,6 +183,8 @@ limits! {
     paths: usize = 8, 8;
     /// The instructions that they may add.
     path_growth: usize = 2500, 800;
+    /// The fewest cases of a path.
+    path_steps: usize = 2, 1;
     /// The share of the instructions that it copies which a path must save.
     path_gain: f64 = 0.2, 0.0;
     /// How many divisions a reciprocal must serve.

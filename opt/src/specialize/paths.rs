@@ -68,7 +68,8 @@ impl Interpreter {
     ) -> Result<Interpreter, &'static str> {
         let require = |condition: bool, reason| if condition { Ok(()) } else { Err(reason) };
         let (block, dominators, ty) = (func.block_of(switch), func.dominators(), func.ty(func[switch].args[0]));
-        require(f64::from(path.share) >= DOMINANT && !path.steps.is_empty(), "no path is dominant")?;
+        require(f64::from(path.share) >= DOMINANT, "no path is dominant")?;
+        require(path.steps.len() >= cx.limits.path_steps.max(1), "the path is too short")?;
         let fits = |&step: &u32| Constant::int(ty, step.into()).unsigned() == Some(step.into());
         require(path.steps.iter().all(fits), "the path is not one of this switch")?;
         require(func.count(block).value * DISPATCH > least_gain(func, cx.limits), "the loop is not hot")?;
@@ -121,7 +122,7 @@ impl Interpreter {
             let args = func.edge_args(fetched).iter().enumerate();
             let fixed: Vec<usize> = args.filter(|(_, arg)| positions.contains(arg)).map(|(index, _)| index).collect();
             next.into_iter().for_each(|last| close_cycle(func, last, start, &fixed, failing));
-            enter_from_switch(func, dispatch, path.steps[0], start);
+            enter_from_switch(func, dispatch, path.steps[0], start, &fixed);
         }
     }
 
@@ -216,9 +217,15 @@ fn close_cycle(func: &mut Editor, last: Edge, start: Block, fixed: &[usize], fai
 }
 
 /// Makes the switch that ends `dispatch` go to `start` for `operand`.
-fn enter_from_switch(func: &mut Editor, dispatch: Block, operand: u32, start: Block) {
+///
+/// The parameters at the `fixed` places will stand in for values that only compare equal, so they must not be poison.
+fn enter_from_switch(func: &mut Editor, dispatch: Block, operand: u32, start: Block, fixed: &[usize]) {
     let (old, switch) = (case_edge(func, dispatch, operand), func.terminator(dispatch));
-    let new = Target::new(start, func.params(dispatch)).with_case(operand.into()).with_weight(func.probability(old));
+    let (door, mut args) = (func.add_block_after(dispatch), func.params(dispatch).to_vec());
+    let mut at = func.at_end(door);
+    fixed.iter().for_each(|&index| args[index] = at.op(Opcode::Freeze, &[args[index]]));
+    at.jump(Target::new(start, &args));
+    let new = Target::new(door, &[]).with_case(operand.into()).with_weight(func.probability(old));
     let kept = func.succs(dispatch).iter().enumerate().filter(|&(index, &edge)| index == 0 || edge != old);
     let targets: Vec<Target> = kept.map(|(_, &edge)| func.edge_target(edge)).chain([new]).collect();
     func.terminate(dispatch, func[switch].clone(), targets);
