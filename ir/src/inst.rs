@@ -282,6 +282,8 @@ pub enum Observed {
 pub struct Path {
     /// The operands, zero-extended.
     pub steps: Vec<u32>,
+    /// For each step, the whole word that its operand was decoded from; empty if the operand says as much.
+    pub words: Vec<u32>,
     /// Whether they are a cycle. If not, they last from entering the loop to leaving it.
     pub repeats: bool,
     /// The share of the switch's executions that belonged to the sequence.

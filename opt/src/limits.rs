@@ -185,7 +185,7 @@ limits! {
     path_growth: usize = 2500, 800;
     /// The fewest cases of a path.
     path_steps: usize = 2, 1;
-    /// The share of the instructions that it copies which a path must save.
+    /// The share of the instructions that it runs which a path must save.
     path_gain: f64 = 0.2, 0.0;
     /// How many divisions a reciprocal must serve.
     reciprocal_uses: f64 = 12.0, 0.0;

@@ -5,6 +5,8 @@ use samovar_ir::Path;
 
 /// What a window holds where the loop was entered.
 pub(crate) const ENTERED: u64 = u64::MAX;
+/// A window holds each operand in the bits below this one, and above them any word that it was decoded from.
+pub(crate) const WORD_SHIFT: u32 = 32;
 /// The most sequences that are told apart.
 const MOST_SEQUENCES: usize = 8;
 /// The share of a window that must repeat what came one period before, for it to be a cycle.
@@ -16,7 +18,7 @@ const NEARLY_ALL: f64 = 0.97;
 #[derive(Clone, Debug, Default)]
 pub(crate) struct Sequences {
     /// The dispatches that followed each sequence, and whether that is a cycle.
-    seen: IndexMap<(Vec<u32>, bool), f64>,
+    seen: IndexMap<(Vec<u64>, bool), f64>,
     total: f64,
     /// The probe's count at the last snapshot.
     recorded: u64,
@@ -47,8 +49,7 @@ impl Sequences {
     }
 
     fn vote(&mut self, steps: &[u64], repeats: bool, weight: f64) {
-        let Ok(narrow) = steps.iter().map(|&step| u32::try_from(step)).collect() else { return };
-        let sequence = (narrow, repeats);
+        let sequence = (steps.to_vec(), repeats);
         if !steps.is_empty() && (self.seen.len() < MOST_SEQUENCES || self.seen.contains_key(&sequence)) {
             *self.seen.entry(sequence).or_default() += weight;
         }
@@ -56,7 +57,9 @@ impl Sequences {
 
     /// What makes `path` the commonest again.
     pub fn of(path: Path) -> Sequences {
-        let seen = IndexMap::from([((path.steps, path.repeats), f64::from(path.share.min(1.0)))]);
+        let words = path.words.iter().copied().chain(std::iter::repeat(0));
+        let steps = path.steps.iter().zip(words).map(|(&step, word)| u64::from(word) << WORD_SHIFT | u64::from(step));
+        let seen = IndexMap::from([((steps.collect(), path.repeats), f64::from(path.share.min(1.0)))]);
         Sequences { seen, total: 1.0, recorded: 0 }
     }
 
@@ -76,11 +79,10 @@ impl Sequences {
     pub fn commonest(&self) -> Option<Path> {
         let ((steps, repeats), weight) = self.seen.iter().max_by(|one, other| one.1.total_cmp(other.1))?;
         let share = Some(weight / self.total).filter(|&share| share > 0.5)?;
-        Some(Path {
-            steps: steps.clone(),
-            repeats: *repeats,
-            share: if share < NEARLY_ALL { share as f32 } else { 1.0 },
-        })
+        let share = if share < NEARLY_ALL { share as f32 } else { 1.0 };
+        let has_words = steps.iter().any(|step| step >> WORD_SHIFT != 0);
+        let words = steps.iter().filter(|_| has_words).map(|step| (step >> WORD_SHIFT) as u32).collect();
+        Some(Path { steps: steps.iter().map(|&step| step as u32).collect(), words, repeats: *repeats, share })
     }
 }
 
@@ -114,13 +116,19 @@ mod tests {
     #[test]
     fn finds_the_run_between_entries() {
         let window = [2, 0, ENTERED, 1, 1, 2, 0, ENTERED, 1, 1, 2, 0, ENTERED, 1];
-        assert_eq!(commonest(&[&window]), Some(Path { steps: vec![1, 1, 2, 0], repeats: false, share: 1.0 }));
+        assert_eq!(
+            commonest(&[&window]),
+            Some(Path { steps: vec![1, 1, 2, 0], words: vec![], repeats: false, share: 1.0 })
+        );
     }
 
     #[test]
     fn finds_one_cycle_wherever_the_windows_begin() {
         let run = [5, 5, 9, 7].repeat(20);
-        assert_eq!(commonest(&[&run, &run[1..]]), Some(Path { steps: vec![7, 5, 5, 9], repeats: true, share: 1.0 }));
+        assert_eq!(
+            commonest(&[&run, &run[1..]]),
+            Some(Path { steps: vec![7, 5, 5, 9], words: vec![], repeats: true, share: 1.0 })
+        );
     }
 
     #[test]

@@ -1,6 +1,7 @@
 //! Facts about control flow. They describe the function as it was when they were computed.
 
 mod call_graph;
+mod dispatch;
 mod dominators;
 mod estimate;
 mod flow;
@@ -9,6 +10,7 @@ mod loops;
 mod order;
 
 pub use call_graph::CallGraph;
+pub use dispatch::fetch_of;
 pub use dominators::Dominators;
 pub use estimate::estimate_probabilities;
 pub use flow::{FlowError, check_flow, solve_flow};

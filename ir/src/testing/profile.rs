@@ -112,7 +112,8 @@ fn summarize(func: &Function, inst: Inst, histogram: &BTreeMap<u64, u64>) -> Obs
 /// Whether the steps repeat is left to chance.
 fn path(steps: Vec<u32>) -> Observed {
     let repeats = steps.iter().fold(steps.len() as u32, |sum, &step| sum ^ step) % 2 == 1;
-    Observed::Path(Path { steps, repeats, share: 1.0 })
+    let words = if steps[0] % 2 == 0 { steps.clone() } else { Vec::new() };
+    Observed::Path(Path { steps, words, repeats, share: 1.0 })
 }
 
 fn called(symbol: Symbol, inst: Inst, runs: &[Behaviour]) -> Option<Observed> {

@@ -2,17 +2,20 @@
 //!
 //! Each step tests the switch's operand and runs a copy of that case; if the test fails, the loop itself takes over.
 //! Along the superblock the program counter and the stack pointer are known, so later passes fold them away.
+//! Where the profile has the whole instruction words, a step tests that first, and the decoding folds too.
 
 use rustc_hash::{FxHashMap, FxHashSet};
-use samovar_ir::analysis::{Loop, Loops, reverse_postorder};
+use samovar_ir::analysis::{Loop, Loops, fetch_of, reverse_postorder};
 use samovar_ir::{Block, Constant, Def, Edge, Editor, Function, Inst, IntCond, Observed, Opcode, Path, Target, Value};
 
 use super::expected::DOMINANT;
-use super::{has_run, least_gain, size};
+use super::{build_guard, has_run, least_gain, size};
 use crate::{Budget, Changed, Context};
 
 /// What one step saves, in instructions: the fetch, the jump through a table, and moving two pointers.
 const DISPATCH: f64 = 8.0;
+/// What it saves besides if the whole instruction word is known.
+const DECODING: f64 = 6.0;
 /// The least probability of leaving a cycle in one round. The profile sees too little of a run to say that it is zero.
 const LEAST_LEAVING: f64 = 1e-3;
 
@@ -49,6 +52,8 @@ pub fn trace_paths(func: &mut Editor, cx: &mut Context) -> Changed {
 /// A loop whose every round passes one switch.
 struct Interpreter {
     switch: Inst,
+    /// The load of the word that the operand is decoded from, if the path has words and decoding can be done twice.
+    word: Option<Inst>,
     entries: Vec<Edge>,
     /// The blocks from the header to the switch.
     fetch: Vec<Block>,
@@ -80,7 +85,7 @@ impl Interpreter {
         let is_in_order = fetch[1..].iter().all(|&later| func.preds(later).iter().all(is_passed));
         require(is_in_order && !loops.back_edges(func, lp).iter().any(is_passed), "a round can avoid the switch")?;
 
-        let (mut cases, mut copied) = (FxHashMap::default(), 0);
+        let (mut cases, mut copied, mut running) = (FxHashMap::default(), 0, 0);
         for &step in &path.steps {
             let case = cases.entry(step).or_insert_with(|| {
                 let mut seen = FxHashSet::default();
@@ -89,21 +94,27 @@ impl Interpreter {
             });
             require(case.iter().chain(&fetch).all(|&block| func.can_duplicate(block)), "a case must not be copied")?;
             copied += size(func, case) + size(func, &fetch);
+            let seen: Vec<Block> =
+                case.iter().chain(&fetch).copied().filter(|&it| func.count(it).value > 0.0).collect();
+            running += size(func, &seen);
             require(copied <= cx.limits.path_growth, "the path is too long")?;
         }
-        let saved = DISPATCH * path.steps.len() as f64;
-        require(saved >= copied as f64 * cx.limits.path_gain, "dispatch is too small a part of the cases")?;
+        let word = fetch_of(func, switch)
+            .filter(|&load| path.words.len() == path.steps.len() && only_decodes(func, load, switch));
+        let saved = (DISPATCH + word.map_or(0.0, |_| DECODING)) * path.steps.len() as f64;
+        require(saved >= running as f64 * cx.limits.path_gain, "dispatch is too small a part of the cases")?;
         require(budget.spend(copied), "the function has grown enough")?;
-        Ok(Interpreter { switch, entries: loops.entries(func, lp), fetch, cases })
+        Ok(Interpreter { switch, word, entries: loops.entries(func, lp), fetch, cases })
     }
 
     fn lay_out(&self, func: &mut Editor, path: &Path) {
         let positions = self.position_values(func);
         func.update(self.switch, |data| data.observed = None);
         // With the first fetch in front, the switch heads the loop, and side exits enter the loop by its header.
-        let dispatch = func.split_block(self.switch);
+        let dispatch = func.split_block(self.word.and_then(|load| func.next_inst(load)).unwrap_or(self.switch));
         let fetched = func.preds(dispatch)[0];
         let first = func.duplicate(&self.fetch, &self.entries).edge(fetched).expect("the fetch was copied");
+        let word = self.word.and_then(|load| func.edge_args(fetched).iter().position(|&arg| arg == func.result(load)));
         let start = if path.repeats { add_entrance(func, dispatch) } else { func.source(first) };
         let leaving = 1.0 - f64::from(path.share.min(1.0));
         let leaving = if path.repeats { leaving.max(LEAST_LEAVING) } else { leaving };
@@ -113,6 +124,9 @@ impl Interpreter {
         for (index, &step) in path.steps.iter().enumerate() {
             let Some(entry) = next else { break };
             let (blocks, onward) = self.add_step(func, entry, fetched, step, failing);
+            if let Some(position) = word {
+                expect_word(func, func.target(entry), position, path.words[index], dispatch, failing);
+            }
             if !path.repeats {
                 predict_exits(func, &blocks, dispatch, index + 1 == path.steps.len(), failing);
             }
@@ -122,7 +136,14 @@ impl Interpreter {
             let args = func.edge_args(fetched).iter().enumerate();
             let fixed: Vec<usize> = args.filter(|(_, arg)| positions.contains(arg)).map(|(index, _)| index).collect();
             next.into_iter().for_each(|last| close_cycle(func, last, start, &fixed, failing));
-            enter_from_switch(func, dispatch, path.steps[0], start, &fixed);
+            enter_from_switch(
+                func,
+                dispatch,
+                path.steps[0],
+                word.map(|position| (position, path.words[0])),
+                start,
+                &fixed,
+            );
         }
     }
 
@@ -181,6 +202,28 @@ fn case_edge(func: &Function, block: Block, operand: u32) -> Edge {
     edges[1..].iter().copied().find(|&edge| func.case(edge) == operand.into()).unwrap_or(edges[0])
 }
 
+/// Whether `load` gives an integer, and nothing that has an effect lies between it and `switch`.
+fn only_decodes(func: &Function, load: Inst, switch: Inst) -> bool {
+    let mut between = std::iter::successors(func.next_inst(load), |&inst| func.next_inst(inst));
+    let is_near = func[load].ty.is_int() && func.block_of(load) == func.block_of(switch);
+    is_near && between.all(|inst| func.effects(inst).is_removable())
+}
+
+/// Makes `step` begin by leaving for `dispatch` unless its parameter at `position` is `word`.
+fn expect_word(func: &mut Editor, step: Block, position: usize, word: u32, dispatch: Block, failing: f64) {
+    let (params, rest) = (func.params(step).to_vec(), func.split_after_params(step));
+    let expected = Constant::int(func.ty(params[position]), word.into());
+    let constant = func.constant(expected.clone());
+    func.replace_uses(params[position], constant);
+    let mut at = func.at_end(step);
+    let holds = build_guard(&mut at, &[(params[position], expected)]);
+    at.branch(
+        holds,
+        Target::new(rest, &[]).with_weight(1.0 - failing),
+        Target::new(dispatch, &params).with_weight(failing),
+    );
+}
+
 /// A path ends with its last step and no sooner, whatever the loop's exits do on average.
 fn predict_exits(func: &mut Editor, step: &[Block], dispatch: Block, is_last: bool, failing: f64) {
     let is_exit = |func: &Function, edge| func.target(edge) != dispatch && !step.contains(&func.target(edge));
@@ -216,15 +259,25 @@ fn close_cycle(func: &mut Editor, last: Edge, start: Block, fixed: &[usize], fai
     at.branch(holds, again.with_weight(1.0 - failing), general.with_weight(failing));
 }
 
-/// Makes the switch that ends `dispatch` go to `start` for `operand`.
+/// Makes the switch that ends `dispatch` go to `start` for `operand`, and for the `word` at a parameter's place.
+/// Anything that the first step would send back must stay out, or it would go back and forth for ever.
 ///
 /// The parameters at the `fixed` places will stand in for values that only compare equal, so they must not be poison.
-fn enter_from_switch(func: &mut Editor, dispatch: Block, operand: u32, start: Block, fixed: &[usize]) {
+fn enter_from_switch(
+    func: &mut Editor,
+    dispatch: Block,
+    operand: u32,
+    word: Option<(usize, u32)>,
+    start: Block,
+    fixed: &[usize],
+) {
     let (old, switch) = (case_edge(func, dispatch, operand), func.terminator(dispatch));
     let (door, mut args) = (func.add_block_after(dispatch), func.params(dispatch).to_vec());
     let mut at = func.at_end(door);
     fixed.iter().for_each(|&index| args[index] = at.op(Opcode::Freeze, &[args[index]]));
-    at.jump(Target::new(start, &args));
+    let expected = word.map(|(position, word)| (args[position], Constant::int(at.ty(args[position]), word.into())));
+    let (holds, case) = (build_guard(&mut at, expected.as_slice()), at.edge_target(old).with_case(0));
+    at.branch(holds, Target::new(start, &args), case.with_weight(f64::from(word.is_some())));
     let new = Target::new(door, &[]).with_case(operand.into()).with_weight(func.probability(old));
     let kept = func.succs(dispatch).iter().enumerate().filter(|&(index, &edge)| index == 0 || edge != old);
     let targets: Vec<Target> = kept.map(|(_, &edge)| func.edge_target(edge)).chain([new]).collect();

@@ -80,7 +80,8 @@ impl Plan {
         let saved = gains.iter().filter(|(needed, _)| needed.iter().all(|root| roots.contains(root)));
         let gain = saved.map(|(_, gain)| gain).sum::<f64>() - guard_cost * roots.len() as f64;
         let versions = versions(&roots, expected);
-        let pays = gain > least_gain && gain > work(func, blocks.iter().copied()) * cx.limits.special_loop_gain * versions.len() as f64;
+        let pays = gain > least_gain
+            && gain > work(func, blocks.iter().copied()) * cx.limits.special_loop_gain * versions.len() as f64;
         pays.then_some(Plan { lp, versions, gain })
     }
 

@@ -25,6 +25,7 @@ struct IntegerRecord {
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 struct PathRecord {
     steps: Vec<u32>,
+    words: Vec<u32>,
     repeats: bool,
     percent: u8,
 }
@@ -37,8 +38,8 @@ impl Constants {
             let values = histogram.numbers().map(|(value, share)| (value, count(share))).collect();
             (positions[&root], IntegerRecord { count: count(1.0), values })
         });
-        let paths = values.paths().map(|(switch, Path { steps, repeats, share })| {
-            (positions[&func.result(switch)], PathRecord { steps, repeats, percent: (share * 100.0) as u8 })
+        let paths = values.paths().map(|(switch, Path { steps, words, repeats, share })| {
+            (positions[&func.result(switch)], PathRecord { steps, words, repeats, percent: (share * 100.0) as u8 })
         });
         Constants { integers: integers.collect(), paths: paths.collect() }
     }
@@ -57,10 +58,10 @@ impl Constants {
                 values.restore_root(value, record.count as f64, seen);
             }
             let switch = func.as_inst(value).filter(|_| opcode == Some(Opcode::Switch));
-            if let Some((switch, PathRecord { steps, repeats, percent })) =
+            if let Some((switch, PathRecord { steps, words, repeats, percent })) =
                 switch.zip(self.paths.get(&position).cloned())
             {
-                values.restore_path(switch, Path { steps, repeats, share: f32::from(percent) / 100.0 });
+                values.restore_path(switch, Path { steps, words, repeats, share: f32::from(percent) / 100.0 });
             }
         }
     }
@@ -74,7 +75,9 @@ impl Constants {
                 sum.values.entry(value).and_modify(|sum| *sum = sum.saturating_add(count)).or_insert(count);
             }
         }
-        self.paths.retain(|position, path| other.paths.get(position).is_some_and(|other| other.steps == path.steps));
+        self.paths.retain(|position, path| {
+            other.paths.get(position).is_some_and(|other| (&other.steps, &other.words) == (&path.steps, &path.words))
+        });
     }
 }
 

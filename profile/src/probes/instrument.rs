@@ -5,7 +5,7 @@ use samovar_ir::{
 };
 
 use super::{BUCKETS, Probes, RING, Site, WINDOW, WINDOW_PERIOD};
-use crate::paths::ENTERED;
+use crate::paths::{ENTERED, WORD_SHIFT};
 
 const WORD: u64 = 8;
 /// 2⁶⁴ over the golden ratio: its multiples spread small numbers evenly.
@@ -36,7 +36,14 @@ impl Probes {
         }
         for (index, dispatch) in self.dispatches.iter().enumerate() {
             let (start, operand) = (self.window_start(index), func[dispatch.switch].args[0]);
-            append(&mut func.before(dispatch.switch), table, start, operand);
+            let mut build = func.before(dispatch.switch);
+            let mut step = build.resize(Opcode::ZExt, operand, Type::I64);
+            if let Some(word) = dispatch.word {
+                let word = defined_bits(&mut build, word);
+                let high = build.op_int(Opcode::Shl, word, WORD_SHIFT.into());
+                step = build.op(Opcode::Or, &[step, high]);
+            }
+            append(&mut build, table, start, step);
             let entered = func.int(Type::I64, ENTERED.into());
             for &edge in &dispatch.entries {
                 append(&mut builder_at(func, Site::Edge(edge)), table, start, entered);
@@ -90,9 +97,9 @@ fn tally(build: &mut Builder, table: Symbol, start: usize, value: Value) {
     build.store(latest, bits, align);
 }
 
-/// `window[min(count++ % WINDOW_PERIOD, WINDOW)] = value`, where the window follows the count at `start`.
-fn append(build: &mut Builder, table: Symbol, start: usize, value: Value) {
-    let (bits, count) = (build.resize(Opcode::ZExt, value, Type::I64), increment(build, table, start));
+/// `window[min(count++ % WINDOW_PERIOD, WINDOW)] = bits`, where the window follows the count at `start`.
+fn append(build: &mut Builder, table: Symbol, start: usize, bits: Value) {
+    let count = increment(build, table, start);
     let (phase, end) =
         (build.op_int(Opcode::And, count, (WINDOW_PERIOD - 1).into()), build.int(Type::I64, WINDOW as i128));
     let is_within = build.icmp(IntCond::Ult, phase, end);

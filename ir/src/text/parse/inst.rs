@@ -243,8 +243,9 @@ impl<'a> Parser<'a> {
 
     fn path(&mut self, repeats: bool) -> Parsed<Path> {
         let steps = self.list(Self::unsigned)?;
+        let words = self.after("from", |parser| parser.list(Self::unsigned))?.unwrap_or_default();
         self.expect(":")?;
-        Ok(Path { steps, repeats, share: self.real()? })
+        Ok(Path { steps, words, repeats, share: self.real()? })
     }
 
     fn seen_value(&mut self) -> Parsed<(Constant, f32)> {

@@ -119,7 +119,9 @@ impl FunctionPrinter<'_> {
             Observed::Bias(share) => format!("bias {}", real(share)),
             Observed::Path(path) => {
                 let kind = if path.repeats { "cycle" } else { "path" };
-                format!("{kind} {}: {}", list(path.steps.iter().map(u32::to_string)), real(path.share))
+                let [steps, words] = [&path.steps, &path.words].map(|numbers| list(numbers.iter().map(u32::to_string)));
+                let from = if path.words.is_empty() { String::new() } else { format!(" from {words}") };
+                format!("{kind} {steps}{from}: {}", real(path.share))
             }
             Observed::Values(values) => {
                 let seen =
