@@ -11,12 +11,12 @@ pub const FAILURE_STATUS: i32 = 125;
 #[non_exhaustive]
 pub enum Error {
     /// A file could not be read or written.
-    #[error("{}: {source}", path.display())]
+    #[error("{}: {cause}", path.display())]
     File {
         /// The file.
         path: PathBuf,
         /// What the system said.
-        source: io::Error,
+        cause: io::Error,
     },
     /// An input is not what it should be.
     #[error("{name}: {cause}")]
@@ -69,12 +69,12 @@ pub enum Error {
     #[error("internal error: {0}")]
     Internal(String),
     /// The system refused memory or a thread, or the engine's own space is full.
-    #[error("cannot get {what}: {source}")]
+    #[error("cannot get {what}: {cause}")]
     Resource {
         /// What was asked for.
         what: &'static str,
         /// What the system said.
-        source: io::Error,
+        cause: io::Error,
     },
 }
 
@@ -88,11 +88,11 @@ impl Error {
 
     /// Names `path` in an I/O error.
     pub fn file(path: impl Into<PathBuf>) -> impl FnOnce(io::Error) -> Error {
-        |source| Error::File { path: path.into(), source }
+        |cause| Error::File { path: path.into(), cause }
     }
 
     pub(crate) fn last_os_error(what: &'static str) -> Error {
-        Error::Resource { what, source: io::Error::last_os_error() }
+        Error::Resource { what, cause: io::Error::last_os_error() }
     }
 }
 

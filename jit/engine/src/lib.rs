@@ -14,6 +14,7 @@ mod journal;
 mod link;
 mod monitor;
 mod options;
+mod perf_map;
 mod process;
 mod runtime;
 mod settle;
@@ -28,7 +29,7 @@ pub use journal::{Event, EventKind, Stats};
 pub use link::Link;
 pub use monitor::{FunctionState, GainOverCost, Job, LoopState, Policy, Snapshot, VersionState};
 pub use options::{Listener, Options, Tier};
-pub use process::{Host, set_host};
+pub use process::{Host, for_each_library, set_host};
 pub use samovar_llvm::{Cpu, Format, emit, guard_reader};
 
 /// A panic in the optimiser is survived, so a lock that it held must stay usable.

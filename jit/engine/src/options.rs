@@ -52,6 +52,8 @@ pub struct Options {
     pub keeps_profile: bool,
     /// Sees every pass that runs.
     pub observer: Option<Arc<Mutex<dyn Observer + Send>>>,
+    /// Whether to name all code in `/tmp/perf-PID.map`, where `perf report` looks for it.
+    pub perf_map: bool,
     /// Hears of every compilation, on the thread that did it.
     pub listener: Option<Listener>,
     /// Called when running code reaches a function that is undefined or cannot be compiled, and so cannot go on.
@@ -73,6 +75,7 @@ impl Default for Options {
             profile: None,
             keeps_profile: false,
             observer: None,
+            perf_map: false,
             listener: None,
             on_fatal: print_and_exit,
         }

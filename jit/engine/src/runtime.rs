@@ -7,6 +7,7 @@ use std::sync::{Arc, Mutex, MutexGuard, Weak};
 use std::time::Instant;
 
 use indexmap::IndexMap;
+use rustc_hash::FxHashSet;
 use samovar_ir::{SecondaryMap, Symbol};
 use samovar_opt::Facts;
 use samovar_profile::TieringEvent;
@@ -29,6 +30,8 @@ pub(crate) struct Runtime {
     pub counting: Mutex<Vec<Arc<Baseline>>>,
     /// The latest version that each job made.
     pub versions: Mutex<IndexMap<Job, Arc<Version>>>,
+    /// The symbols that libraries use in place of their own.
+    pub overriding: Mutex<FxHashSet<Symbol>>,
     pub facts: Mutex<Option<Arc<Facts>>>,
     pub foreground: Mutex<Foreground>,
     pub monitor: Monitor,
@@ -53,6 +56,7 @@ impl Runtime {
             bodies: Mutex::default(),
             counting: Mutex::default(),
             versions: Mutex::default(),
+            overriding: Mutex::default(),
             facts: Mutex::default(),
             foreground: Mutex::new(foreground),
             monitor: Monitor::default(),

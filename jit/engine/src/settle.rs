@@ -21,6 +21,9 @@ const REPLACEABLE_OPERATORS: [&str; 4] = ["_Znwm", "_Znam", "_ZdlPv", "_ZdaPv"];
 /// Makes `link`, which extends the runtime's present one, the runtime's.
 pub(crate) fn settle(runtime: &Runtime, mut link: Link) -> Result<()> {
     link.add_support()?;
+    if has_own_allocator(&link) && link.symbols().lookup(TLS_GET_ADDR).is_none_or(|it| link.is_import(it)) {
+        link.define_host_symbol(TLS_GET_ADDR, SymbolKind::Function, process::tls_get_addr as *const () as usize)?;
+    }
     link.import(COUNTERS, SymbolKind::Variable);
     link.import(REGIONS, SymbolKind::Variable);
     for name in [TLS_GET_ADDR, SUCCESSOR, ONWARD] {
@@ -54,11 +57,12 @@ pub(crate) fn settle(runtime: &Runtime, mut link: Link) -> Result<()> {
     in_engine(|| {
         still_missing(runtime, &link, missing)?;
         let mut image = runtime.image();
+        image.libraries.prepare_support();
         image.place_thread_locals(&link)?;
         image.link_natives(&link)?;
         image.write_variables(&link)
     })?;
-    in_engine(|| route_allocator(runtime, &link))
+    in_engine(|| route_allocator(runtime, &link).and_then(|()| override_libraries(runtime, &link)))
 }
 
 /// Lets shared libraries and `dlsym` find those of `symbols` that the program defines and does not hide.
@@ -74,7 +78,7 @@ pub(crate) fn export(runtime: &Runtime, link: &Link, symbols: impl Iterator<Item
     image.libraries.export(&exports)
 }
 
-fn is_exportable(link: &Link, symbol: Symbol) -> bool {
+pub(crate) fn is_exportable(link: &Link, symbol: Symbol) -> bool {
     let declaration = &link.symbols()[symbol];
     let is_hidden = declaration.linkage == Linkage::Internal || declaration.visibility == Visibility::Hidden;
     !is_hidden && !link.is_import(symbol) && !declaration.flags.contains(SymbolFlags::THREAD_LOCAL)
@@ -92,9 +96,28 @@ pub(crate) fn may_be_exported(link: &Link, symbol: Symbol) -> bool {
 /// A library's constructors are the program's code and may call into it, so no lock is held while they run.
 fn open_library(runtime: &Runtime, link: &Link, path: &Path) -> Result<()> {
     // What the loader allocates now it may free later, when the program's own allocator would not know the block.
-    let has_own_allocator = link.symbols().lookup("free").is_some_and(|free| !link.is_import(free));
-    let library = process::with_private_heap(has_own_allocator, || Library::open(path))?;
+    let library = process::with_private_heap(has_own_allocator(link), || Library::open(path))?;
     in_engine(|| runtime.image().libraries.add(library));
+    Ok(())
+}
+
+fn has_own_allocator(link: &Link) -> bool {
+    link.symbols().lookup("free").is_some_and(|free| !link.is_import(free))
+}
+
+/// Makes the loaded libraries use the program's definitions in place of their own. This changes the whole process.
+pub(crate) fn override_libraries(runtime: &Runtime, link: &Link) -> Result<()> {
+    let Some(host) = process::host() else { return Ok(()) };
+    // Any copy of an inline function or template will do, and the allocator is routed.
+    let overrides = |&symbol: &Symbol| {
+        let declaration = &link.symbols()[symbol];
+        is_exportable(link, symbol) && declaration.linkage != Linkage::Once && declaration.name != TLS_GET_ADDR
+    };
+    let own = |name: &str| link.symbols().lookup(name).filter(overrides).filter(|_| !host.interposed().contains(&name));
+    for binding in process::library_bindings(own) {
+        lock(&runtime.overriding).insert(binding.symbol);
+        binding.rebind(runtime.image().address(link, binding.symbol)?);
+    }
     Ok(())
 }
 

@@ -26,6 +26,9 @@ pub struct Args {
     /// Say what is recompiled, on standard error
     #[arg(long)]
     pub log: bool,
+    /// Name compiled code for `perf report`
+    #[arg(long, hide_short_help = true)]
+    pub perf_map: bool,
     /// Write what was compiled to FILE as JSON when the program exits
     #[arg(long, value_name = "FILE")]
     pub stats: Option<PathBuf>,
@@ -62,6 +65,7 @@ pub fn run(args: Args) -> anyhow::Result<i32> {
 /// Runs `entry` as the `main` of a program called `name`. Only a failure to start returns.
 pub fn start(name: OsString, entry: &str, mut options: Options, args: Args) -> anyhow::Result<i32> {
     (options.tier, options.stress, options.sealed) = (args.tier, args.stress, true);
+    options.perf_map = args.perf_map;
     args.passes.apply(&mut options.pipeline)?;
     options.listener = Some(Arc::new(move |event: &Event| match event.kind {
         EventKind::Baseline => {}

@@ -1,7 +1,6 @@
 //! Room in this executable's own thread-local storage, where the program's variables are as fast as native ones.
 
 use std::arch::{asm, global_asm};
-use std::ffi::{c_int, c_void};
 use std::sync::atomic::{AtomicUsize, Ordering};
 
 /// Each thread's stack gives up this much, so it is kept small.
@@ -50,21 +49,14 @@ pub fn place(contents: &[u8], size: usize, align: usize) -> Option<i64> {
 }
 
 /// Where the first contents lie of this thread's `address` in the executable's thread-local storage.
-fn in_image(mut address: usize) -> usize {
-    extern "C" fn visit(executable: *mut libc::dl_phdr_info, _: usize, address: *mut c_void) -> c_int {
-        // SAFETY: the loader describes an object with that many headers, and `address` is the one below.
-        unsafe {
-            let (executable, address) = (&*executable, &mut *address.cast::<usize>());
-            let headers = std::slice::from_raw_parts(executable.dlpi_phdr, executable.dlpi_phnum.into());
-            for header in headers.iter().filter(|header| header.p_type == libc::PT_TLS) {
-                *address =
-                    *address - executable.dlpi_tls_data as usize + (executable.dlpi_addr + header.p_vaddr) as usize;
-            }
-        }
+fn in_image(address: usize) -> usize {
+    let mut image = None;
+    samovar_jit::for_each_library(|library, headers| {
         // The executable comes first.
-        1
-    }
-    // SAFETY: `visit` expects an address.
-    unsafe { libc::dl_iterate_phdr(Some(visit), (&raw mut address).cast()) };
-    address
+        let segment = headers.iter().find(|header| header.p_type == libc::PT_TLS).filter(|_| image.is_none());
+        if let Some(segment) = segment {
+            image = Some(address - library.dlpi_tls_data as usize + (library.dlpi_addr + segment.p_vaddr) as usize);
+        }
+    });
+    image.expect("the executable has thread-local storage")
 }

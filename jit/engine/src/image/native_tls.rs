@@ -10,7 +10,7 @@ use rustc_hash::FxHashMap;
 use super::{Image, ThreadLocal};
 use crate::elf::Relocatable;
 use crate::link::{Link, NativeObject, Origin};
-use crate::process::{self, TlsIndex};
+use crate::process::{self, __tls_get_addr, TlsIndex};
 use crate::tiers::TLS_GET_ADDR;
 use crate::{Error, Result};
 
@@ -19,10 +19,6 @@ const FIXED: usize = 0;
 
 /// The distance from the thread pointer of each thread-local section of one object.
 pub(super) type Sections = FxHashMap<usize, i64>;
-
-unsafe extern "C" {
-    fn __tls_get_addr(index: *const TlsIndex) -> usize;
-}
 
 /// As `__tls_get_addr`, which also knows the module [`FIXED`].
 #[unsafe(naked)]

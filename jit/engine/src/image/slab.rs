@@ -77,7 +77,7 @@ impl Slab {
 }
 
 fn full() -> Error {
-    Error::Resource { what: "room for code and data", source: io::ErrorKind::OutOfMemory.into() }
+    Error::Resource { what: "room for code and data", cause: io::ErrorKind::OutOfMemory.into() }
 }
 
 // SAFETY: allocations are disjoint parts of one mapping of 1 GiB that lives as long as the slab, and both areas are

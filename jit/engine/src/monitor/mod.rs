@@ -12,7 +12,7 @@ use ahead::Ahead;
 pub use policy::{FunctionState, GainOverCost, Job, LoopState, Policy, Snapshot, VersionState};
 use watch::Watch;
 
-use crate::process::{EngineThread, in_engine, is_last_thread};
+use crate::process::{EngineThread, in_engine, is_last_thread, take_over_exit};
 use crate::runtime::Runtime;
 use crate::tiers::Compilers;
 use crate::{Tier, lock};
@@ -89,8 +89,11 @@ impl Monitor {
         let mut pause = SHORTEST_PAUSE;
         loop {
             let news = self.news.load(Ordering::SeqCst);
-            if self.is_stopping.load(Ordering::SeqCst) || is_last_thread() {
+            if self.is_stopping.load(Ordering::SeqCst) {
                 return;
+            }
+            if is_last_thread() {
+                return take_over_exit();
             }
             match in_engine(|| lock(&self.state).get_or_insert_with(|| State::new(runtime)).step(runtime, news)) {
                 Step::Worked => continue,

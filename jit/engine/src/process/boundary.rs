@@ -56,7 +56,7 @@ impl ThreadState {
             for fault in [libc::SIGSEGV, libc::SIGBUS, libc::SIGILL, libc::SIGFPE, libc::SIGTRAP] {
                 libc::sigdelset(&mut blocked, fault);
             }
-            libc::pthread_sigmask(libc::SIG_SETMASK, &blocked, &mut state.signals);
+            libc::pthread_sigmask(libc::SIG_BLOCK, &blocked, &mut state.signals);
             pthread_setcancelstate(PTHREAD_CANCEL_DISABLE, &mut state.cancellation);
             fegetenv(&mut state.floats);
             fesetenv(DEFAULT_FLOAT_ENVIRONMENT);

@@ -1,6 +1,6 @@
 //! Shared libraries, and finding symbols in them.
 
-use std::ffi::{CStr, CString, c_int, c_void};
+use std::ffi::{CStr, CString, c_void};
 use std::fs::File;
 use std::io::Write;
 use std::os::fd::{AsRawFd, FromRawFd};
@@ -11,7 +11,7 @@ use std::sync::atomic::{AtomicUsize, Ordering};
 use rustc_hash::{FxHashMap, FxHashSet};
 
 use super::shared_object::{self, TlsBlock};
-use super::{host, wrappers};
+use super::{for_each_library, host, support, wrappers};
 use crate::{Error, Result};
 
 /// An open shared library, whose symbols all later ones can see.
@@ -25,6 +25,10 @@ pub(crate) struct TlsIndex {
     pub offset: usize,
 }
 
+unsafe extern "C" {
+    pub(crate) fn __tls_get_addr(index: *const TlsIndex) -> usize;
+}
+
 impl Library {
     /// Opens a library and runs its constructors.
     pub fn open(path: &Path) -> Result<Library> {
@@ -33,7 +37,10 @@ impl Library {
         // SAFETY: the path is a C string, and so is the message after a failure. The library is the user's choice.
         unsafe {
             match libc::dlopen(path.as_ptr(), libc::RTLD_LAZY | libc::RTLD_GLOBAL) as usize {
-                0 => Err(Error::input(&name, CStr::from_ptr(libc::dlerror()).to_string_lossy())),
+                0 => Err({
+                    let message = CStr::from_ptr(libc::dlerror()).to_string_lossy();
+                    Error::input(&name, message.trim_start_matches(&format!("{name}: ")))
+                }),
                 handle => Ok(Library(handle)),
             }
         }
@@ -47,7 +54,7 @@ impl Library {
             // SAFETY: as above.
             descriptor => unsafe { File::from_raw_fd(descriptor) },
         };
-        file.write_all(bytes).map_err(|source| Error::Resource { what: "a file in memory", source })?;
+        file.write_all(bytes).map_err(|cause| Error::Resource { what: "a file in memory", cause })?;
         // The loader takes a path that it has seen for the same library, so each gets its own spelling.
         let spelling = format!("{:b}", MADE.fetch_add(1, Ordering::Relaxed)).replace('0', "/").replace('1', "./");
         Library::open(Path::new(&format!("/proc/thread-self/fd/{spelling}{}", file.as_raw_fd())))
@@ -86,6 +93,13 @@ impl Libraries {
         self.named.iter().find_map(|library| look_up(library.0 as *mut c_void, name))
     }
 
+    /// Looks up the code generator's routines now. Later, another thread may hold the loader's lock and wait for ours.
+    pub fn prepare_support(&mut self) {
+        let missing = support::names().filter(|name| !self.support.contains_key(name));
+        let found: Vec<_> = missing.filter_map(|name| self.find(&name).map(|address| (name, address))).collect();
+        self.support.extend(found);
+    }
+
     /// As [`find`](Self::find), for a routine that the code generator calls although the program does not import it.
     pub fn find_support(&mut self, name: &str) -> Option<usize> {
         if !self.support.contains_key(name) {
@@ -99,22 +113,15 @@ impl Libraries {
 
     /// Which library's block holds the thread-local variable `name`, and where.
     pub fn find_thread_local(&self, name: &str) -> Option<TlsIndex> {
-        extern "C" fn visit(library: *mut libc::dl_phdr_info, _: usize, index: *mut c_void) -> c_int {
-            // SAFETY: the loader describes a library with that many headers, and `index` is the one below.
-            let (library, index) = unsafe { (&*library, &mut *index.cast::<TlsIndex>()) };
-            // SAFETY: as above.
-            let headers = unsafe { std::slice::from_raw_parts(library.dlpi_phdr, library.dlpi_phnum.into()) };
-            let offset = index.offset.wrapping_sub(library.dlpi_tls_data as usize);
-            let holds = headers.iter().any(|header| header.p_type == libc::PT_TLS && (offset as u64) < header.p_memsz);
-            if holds {
-                *index = TlsIndex { module: library.dlpi_tls_modid, offset };
-            }
-            holds.into()
-        }
         // The look-up gives this thread's copy, and so makes sure that its block exists.
-        let mut index = TlsIndex { module: 0, offset: self.find(name)? };
-        // SAFETY: `visit` expects a `TlsIndex`.
-        (unsafe { libc::dl_iterate_phdr(Some(visit), (&raw mut index).cast()) } != 0).then_some(index)
+        let (address, mut found) = (self.find(name)?, None);
+        for_each_library(|library, headers| {
+            let offset = address.wrapping_sub(library.dlpi_tls_data as usize);
+            if headers.iter().any(|header| header.p_type == libc::PT_TLS && (offset as u64) < header.p_memsz) {
+                found = Some(TlsIndex { module: library.dlpi_tls_modid, offset });
+            }
+        });
+        found
     }
 
     /// Lets libraries that are opened later, and `dlsym`, find these names at these addresses.

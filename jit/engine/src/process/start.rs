@@ -7,7 +7,8 @@ use std::os::unix::ffi::OsStrExt;
 use std::ptr::null_mut;
 use std::sync::{Arc, OnceLock};
 
-use super::{in_engine, stacks, thread, with_private_heap};
+use super::boundary::ThreadState;
+use super::{Stack, in_engine, stacks, thread, with_private_heap};
 use crate::link::{DSO_HANDLE, Link, Phase};
 use crate::runtime::Runtime;
 use crate::{Error, Result, settle};
@@ -99,7 +100,11 @@ pub(crate) unsafe fn become_program(
 /// A child of the program leaves the hook to its parent.
 pub(super) extern "C" fn run_exit_hook() {
     if let Some(program) = PROGRAM.get().filter(|program| program.pid == std::process::id()) {
-        with_private_heap(true, &program.at_exit);
+        // The program may be exiting from a signal handler's small stack.
+        let _state = ThreadState::put_aside();
+        with_private_heap(true, || {
+            Stack::new().map_or_else(|_| (program.at_exit)(), |mut stack| stack.run(&program.at_exit))
+        });
     }
 }
 

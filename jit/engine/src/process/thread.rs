@@ -5,13 +5,15 @@ use std::mem::MaybeUninit;
 use std::os::unix::fs::MetadataExt;
 use std::ptr::null_mut;
 use std::sync::OnceLock;
-use std::sync::atomic::{AtomicBool, Ordering};
+use std::sync::atomic::{AtomicBool, AtomicU64, Ordering};
 
 use super::stacks::ENGINE_STACK;
 use super::with_private_heap;
 use crate::{Error, Result};
 
 static MAIN_THREAD_HAS_EXITED: AtomicBool = AtomicBool::new(false);
+/// The signals that it had blocked by then, as the kernel numbers them.
+static LAST_SIGNAL_MASK: AtomicU64 = AtomicU64::new(0);
 
 /// A thread that takes no signals and never uses the program's allocator.
 ///
@@ -29,8 +31,13 @@ impl EngineThread {
             null_mut()
         }
         let work: Work = Box::new(move || {
-            // SAFETY: the name is a C string.
-            unsafe { libc::prctl(libc::PR_SET_NAME, name.as_ptr()) };
+            // SAFETY: the name is a C string, and the set is a local.
+            unsafe {
+                let mut all = std::mem::zeroed();
+                libc::sigfillset(&mut all);
+                libc::pthread_sigmask(libc::SIG_SETMASK, &all, null_mut());
+                libc::prctl(libc::PR_SET_NAME, name.as_ptr());
+            }
             work();
         });
         let (mut thread, mut attributes) = (0, MaybeUninit::uninit());
@@ -42,7 +49,7 @@ impl EngineThread {
         };
         match status {
             0 => Ok(EngineThread(thread)),
-            code => Err(Error::Resource { what: "a thread", source: std::io::Error::from_raw_os_error(code) }),
+            code => Err(Error::Resource { what: "a thread", cause: std::io::Error::from_raw_os_error(code) }),
         }
     }
 
@@ -55,6 +62,8 @@ impl EngineThread {
 /// Notes when the calling thread, the first of its process, ends by `pthread_exit`.
 pub(super) fn watch_main_thread() {
     extern "C" fn note_exit(_: *mut c_void) {
+        // SAFETY: the call only writes one word.
+        unsafe { libc::syscall(libc::SYS_rt_sigprocmask, libc::SIG_BLOCK, 0usize, &LAST_SIGNAL_MASK, 8) };
         MAIN_THREAD_HAS_EXITED.store(true, Ordering::Relaxed);
     }
     static KEY: OnceLock<Option<libc::pthread_key_t>> = OnceLock::new();
@@ -67,6 +76,14 @@ pub(super) fn watch_main_thread() {
             libc::pthread_setspecific(*key, std::ptr::dangling());
         }
     }
+}
+
+/// Lets the calling thread take signals as the program did, since exit handlers run on the last thread to end.
+pub(crate) fn take_over_exit() {
+    // SAFETY: the call only reads one word. A handler that runs here is the program's, and so uses its heap.
+    with_private_heap(false, || unsafe {
+        libc::syscall(libc::SYS_rt_sigprocmask, libc::SIG_SETMASK, &LAST_SIGNAL_MASK, 0usize, 8)
+    });
 }
 
 /// Whether the program's threads have all ended, so that only the calling one keeps the process alive.

@@ -5,7 +5,7 @@ use std::sync::Once;
 
 use super::stacks::with_grown_stack;
 use super::start::{run_exit_hook, running};
-use super::{host, in_engine};
+use super::{__tls_get_addr, TlsIndex, host, in_engine, with_private_heap};
 use crate::settle;
 
 /// The wrapper that stands for `name`.
@@ -65,7 +65,12 @@ extern "C" fn exit_at_once(status: c_int) -> ! {
 unsafe extern "C" fn dlopen(path: *const c_char, flags: c_int) -> *mut c_void {
     export_program();
     // SAFETY: the program has made the promises of the function that this stands for.
-    unsafe { libc::dlopen(path, flags) }
+    let library = unsafe { libc::dlopen(path, flags) };
+    if let Some(runtime) = running().filter(|_| !library.is_null()) {
+        // A definition that cannot be placed leaves the library with its own.
+        let _ = in_engine(|| settle::override_libraries(runtime, &runtime.link()));
+    }
+    library
 }
 
 /// The loader finds `RTLD_NEXT` from its caller's address, so this must be the caller, and not jump to it.
@@ -76,8 +81,23 @@ unsafe extern "C" fn dlsym(handle: *mut c_void, name: *const c_char) -> *mut c_v
     // SAFETY: as above.
     let name = unsafe { std::ffi::CStr::from_ptr(name) }.to_str().ok().filter(|_| handle == libc::RTLD_DEFAULT);
     // A function has one address, whichever way the program finds it.
-    let imported = name.and_then(|name| find(name).or_else(|| host()?.routed(name)));
+    let imported = name.and_then(|name| own_symbol(name).or_else(|| find(name)).or_else(|| host()?.routed(name)));
     imported.map_or(address, |imported| imported as *mut c_void)
+}
+
+fn own_symbol(name: &str) -> Option<usize> {
+    let runtime = running()?;
+    in_engine(|| {
+        let link = runtime.link();
+        let symbol = link.symbols().lookup(name).filter(|&symbol| settle::is_exportable(&link, symbol))?;
+        runtime.image().address(&link, symbol).ok()
+    })
+}
+
+/// For a program with its own `malloc`, which may itself be waiting for the block that the loader allocates here.
+pub(crate) unsafe extern "C" fn tls_get_addr(index: *const TlsIndex) -> usize {
+    // SAFETY: the program has made the promises of the function that this stands for.
+    with_private_heap(true, || unsafe { __tls_get_addr(index) })
 }
 
 /// Shows the program's symbols to the loader, as if it had been linked with `-rdynamic`.

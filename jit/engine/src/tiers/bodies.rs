@@ -118,6 +118,10 @@ impl Program for View<'_> {
         let is_closed =
             || self.runtime.options.sealed && declaration.name != "main" && !settle::may_be_exported(self.link, symbol);
         let is_unnamed_elsewhere = declaration.linkage == Linkage::Internal || is_closed();
-        is_unnamed_elsewhere && self.link.defines(symbol, declaration.kind) && !self.link.is_exposed(symbol)
+        let is_used_by_libraries = lock(&self.runtime.overriding).contains(&symbol);
+        is_unnamed_elsewhere
+            && !is_used_by_libraries
+            && self.link.defines(symbol, declaration.kind)
+            && !self.link.is_exposed(symbol)
     }
 }

@@ -14,7 +14,7 @@ use serde::{Deserialize, Serialize};
 use crate::image::{COUNTERS, Code, REGIONS, ThreadLocal, is_near};
 use crate::link::Origin;
 use crate::runtime::Runtime;
-use crate::{Error, Event, Job, Link, Result};
+use crate::{Error, Event, Job, Link, Result, perf_map};
 
 /// The loader's function that finds a thread's copy of a variable in a shared library.
 pub(crate) const TLS_GET_ADDR: &str = "__tls_get_addr";
@@ -151,7 +151,12 @@ impl Runtime {
     ) -> Result<(usize, usize)> {
         let link_object = |role, count, object, regions| {
             let names = &code_names(link, symbol, role, count);
-            self.image().link_code(link, Code { symbol, names, object, counters, regions })
+            let pieces = self.image().link_code(link, Code { symbol, names, object, counters, regions })?;
+            if self.options.perf_map {
+                // A profiler's view is not worth stopping the program for.
+                let _ = perf_map::announce(names, &pieces);
+            }
+            Ok::<_, Error>(pieces)
         };
         let mut regions = 0;
         if count > 0 {
