@@ -112,7 +112,7 @@ fn summarize(func: &Function, inst: Inst, histogram: &BTreeMap<u64, u64>) -> Obs
 /// Whether the steps repeat is left to chance.
 fn path(steps: Vec<u32>) -> Observed {
     let repeats = steps.iter().fold(steps.len() as u32, |sum, &step| sum ^ step) % 2 == 1;
-    let words = if steps[0] % 2 == 0 { steps.clone() } else { Vec::new() };
+    let words = if steps[0].is_multiple_of(2) { steps.clone() } else { Vec::new() };
     Observed::Path(Path { steps, words, repeats, share: 1.0 })
 }
 
