@@ -27,7 +27,7 @@ pub(super) fn select(func: &Editor, limits: &Limits) -> Vec<Vec<Block>> {
     }
     let dominators = func.dominators();
     let subtrees = survey(func, &dominators);
-    let unseen = (subtrees[func.entry()].hottest * UNSEEN_SHARE).min(0.5);
+    let unseen = (func.blocks().map(|block| func.count(block).value).fold(0.0, f64::max) * UNSEEN_SHARE).min(0.5);
     let (mut regions, mut rest) = (Vec::new(), &dominators.subtree(func.entry())[1..]);
     while let Some(&root) = rest.first() {
         let is_wanted = subtrees[root].size >= limits.outline_size && subtrees[root].hottest <= unseen;
@@ -39,15 +39,18 @@ pub(super) fn select(func: &Editor, limits: &Limits) -> Vec<Vec<Block>> {
     if total < limits.outline_total { Vec::new() } else { regions }
 }
 
-fn survey(func: &Function, dominators: &Dominators) -> SecondaryMap<Block, Subtree> {
+fn survey(func: &Editor, dominators: &Dominators) -> SecondaryMap<Block, Subtree> {
     // Selectors are numbered for each function, so whatever makes or tests one must stay together.
     let has_selectors = func.all_insts().any(|inst| func[inst].opcode == Opcode::TypeId);
+    let order = func.order();
     let mut subtrees: SecondaryMap<Block, Subtree> = SecondaryMap::new();
     for &block in dominators.subtree(func.entry()).iter().rev() {
         let own = &mut subtrees[block];
         own.is_pinned = func.insts(block).any(|inst| is_pinned(func, inst, has_selectors));
         own.size = if own.is_pinned { 0 } else { own.size + func.insts(block).count() };
-        own.hottest = own.hottest.max(func.count(block).value);
+        // A frame could stay in a loop for good, with no way out of the slow code.
+        let is_header = func.preds(block).iter().any(|&edge| order.is_retreating(func, edge));
+        own.hottest = own.hottest.max(if is_header { f64::INFINITY } else { func.count(block).value });
         let own = *own;
         if let Some(parent) = dominators.parent(block) {
             let outer = &mut subtrees[parent];
