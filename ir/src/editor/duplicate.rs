@@ -7,6 +7,9 @@ use rustc_hash::{FxHashMap, FxHashSet};
 use crate::analysis::{reverse_postorder, solve_flow};
 use crate::{Block, Copies, Detail, Edge, Editor, Effects, Function, Inst, Scope, User, Value};
 
+/// A block that runs this often for each entry into its region is in a cycle that all but never ends.
+const ENDLESS: f64 = 1e10;
+
 impl Function {
     /// Whether every instruction of `block` may be copied.
     pub fn can_duplicate(&self, block: Block) -> bool {
@@ -29,7 +32,7 @@ impl Editor {
     pub fn duplicate_rejoining(&mut self, region: &[Block], entries: &[Edge], rejoining: &[Edge]) -> Copies {
         let mut copies = Copies::default();
         let Some(&last) = region.last() else { return copies };
-        self.conserving_flow(|func| {
+        let is_conserved = self.conserving_flow(|func| {
             func.create_blocks(None, region, last, &mut copies);
             let has_one_door = func.has_one_door(region, &copies, entries.iter().chain(rejoining));
             let insts = func.fill_blocks(None, region, &mut copies);
@@ -42,9 +45,10 @@ impl Editor {
                 func.redirect(edge, copy, &func.edge_target(edge).args);
             }
             func.renew_scopes(&insts);
-            func.share_counts(region, &copies);
             func.repair_ssa(region, &copies, has_one_door);
+            func.share_counts(region, &copies)
         });
+        self.is_unbalanced |= !is_conserved;
         copies
     }
 
@@ -70,7 +74,8 @@ impl Editor {
         }
     }
 
-    fn share_counts(&mut self, region: &[Block], copies: &Copies) {
+    /// Gives false if the region holds a cycle that nothing leaves, whose counts do not follow from what enters it.
+    fn share_counts(&mut self, region: &[Block], copies: &Copies) -> bool {
         let pairs = || region.iter().map(|&block| (block, copies.block(block).expect("copied")));
         let both: FxHashSet<Block> = pairs().flat_map(<[Block; 2]>::from).collect();
         let entering = pairs().flat_map(<[Block; 2]>::from).flat_map(|block| self.preds(block));
@@ -88,6 +93,8 @@ impl Editor {
             self.set_count(block, count * kept);
             self.set_count(copy, count * moved);
         }
+        let entering: f64 = inflow.iter().map(|(_, count)| count).sum();
+        flow.values().all(|&count| count <= entering * ENDLESS)
     }
 
     fn repair_ssa(&mut self, region: &[Block], copies: &Copies, has_one_door: bool) {

@@ -177,3 +177,18 @@ fn needed_params(func: &mut Editor) -> usize {
     }
     blocks.iter().map(|&block| func.params(block).len()).sum()
 }
+
+#[test]
+fn unrolling_and_peeling_a_loop_without_an_exit_conserves_flow() {
+    let text = "function @spin() {\nentry:\n jump again\nagain:\n jump again\n}\n";
+    let module = samovar_ir::text::parse(text).unwrap();
+    let mut func = Editor::new(module.functions().next().unwrap().1.clone());
+    for peels in [false, true] {
+        let loops = func.loops();
+        let lp = loops.iter().next().unwrap();
+        let back_edges = loops.back_edges(&func, lp);
+        let entries = if peels { loops.entries(&func, lp) } else { back_edges.clone() };
+        func.duplicate_rejoining(loops.blocks(lp), &entries, &back_edges);
+    }
+    samovar_ir::analysis::check_flow(&func.finish(), 1e-6).unwrap();
+}
