@@ -54,7 +54,8 @@ fn a_later_run_starts_from_cached_code_and_is_right_for_other_arguments() -> Res
         ensure!(run(scene, "7")?.count("cached_functions")? == 0);
         warm_up(scene)?;
         ["7", "8", "1000003", "7"].into_iter().try_for_each(|divisor| {
-            Ok(ensure!(run(scene, divisor)?.count("cached_functions")? > 0, "nothing came from the cache"))
+            ensure!(run(scene, divisor)?.count("cached_functions")? > 0, "nothing came from the cache");
+            Ok(())
         })
     })
 }
@@ -68,7 +69,8 @@ fn an_input_replaced_under_the_same_name_and_time_is_not_taken_for_the_old_one()
         build(scene, &["-DSALT=5"])?;
         File::options().write(true).open(scene.path("divides.bc"))?.set_modified(time)?;
         ensure!(native(scene, "7")? != before);
-        Ok(ensure!(run(scene, "7")?.count("cached_functions")? == 0))
+        ensure!(run(scene, "7")?.count("cached_functions")? == 0);
+        Ok(())
     })
 }
 
@@ -116,7 +118,8 @@ fn eight_runs_at_once_share_one_cache() -> Result<()> {
                 .map(|divisor| threads.spawn(move || (0..4).try_for_each(|_| run(scene, divisor).map(drop))));
             runs.into_iter().try_for_each(|thread| thread.join().ok().context("a run panicked")?)
         })?;
-        Ok(ensure!(run(scene, "7")?.count("cached_functions")? > 0))
+        ensure!(run(scene, "7")?.count("cached_functions")? > 0);
+        Ok(())
     })
 }
 
@@ -130,7 +133,8 @@ fn the_cache_is_private_and_code_that_others_could_write_is_not_run() -> Result<
             ensure!(fs::metadata(&file)?.mode() & 0o077 == 0);
             fs::set_permissions(file, fs::Permissions::from_mode(0o666))?;
         }
-        Ok(ensure!(run(scene, "7")?.count("cached_functions")? == 0))
+        ensure!(run(scene, "7")?.count("cached_functions")? == 0);
+        Ok(())
     })
 }
 
@@ -158,6 +162,7 @@ fn no_cache_leaves_nothing_and_clear_removes_only_the_cache() -> Result<()> {
         scene.samovar(&["run", "--cache-dir", ".", "divides.bc", "--", "7", "1"])?.require_status(Status::SUCCESS)?;
         ensure!(scene.samovar(&["cache", "info", "--cache-dir", "."])?.behaviour.stdout.contains(": 2 files"));
         ensure!(scene.samovar(&["cache", "clear", "--cache-dir", "."])?.behaviour.stdout.contains(": 0 files"));
-        Ok(ensure!(scene.path("divides.bc").exists()))
+        ensure!(scene.path("divides.bc").exists());
+        Ok(())
     })
 }

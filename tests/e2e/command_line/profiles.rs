@@ -23,7 +23,8 @@ fn profiles_are_shown_and_merged() -> Result<()> {
         let one = show(scene, "one")?;
         ensure!(["mix", "200000", "scramble"].iter().all(|word| one.contains(word)), "{one}");
         scene.samovar(&["profile", "merge", "one", "one", "-o", "two"])?.require_status(Status::SUCCESS)?;
-        Ok(ensure!(show(scene, "two")?.contains("400000")))
+        ensure!(show(scene, "two")?.contains("400000"));
+        Ok(())
     })
 }
 
