@@ -180,9 +180,10 @@ fn memory_of(func: &Editor, inst: Inst, aliases: &Aliases, symbols: &Module) -> 
     match data.opcode {
         _ if effects.contains(Effects::ORDERED) => Memory::all(),
         Opcode::Load => through(data.args[0], Memory::READS),
-        Opcode::Store | Opcode::MemSet | Opcode::VaStart => through(data.args[0], Memory::WRITES),
+        // The optimised callee may load a place before it stores there, as promotion in a loop does.
+        Opcode::Store | Opcode::MemSet | Opcode::VaStart => through(data.args[0], Memory::all()),
         Opcode::MemCopy | Opcode::MemMove => {
-            through(data.args[0], Memory::WRITES) | through(data.args[1], Memory::READS)
+            through(data.args[0], Memory::all()) | through(data.args[1], Memory::READS)
         }
         _ => Memory::empty(),
     }

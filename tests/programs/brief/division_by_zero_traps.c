@@ -3,12 +3,15 @@
 #include <stdio.h>
 #include <unistd.h>
 
+#include "churn.h"
+
 static int dividend, divisor;
 int quotient;
 
 static void on_trap(int number) { _exit(number); }
 
 int main(void) {
+  dprintf(1, "%lx\n", churn(1));
   signal(SIGFPE, on_trap);
 #ifdef __OPTIMIZE__
   // The front end would fold the division away itself.

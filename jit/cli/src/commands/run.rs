@@ -27,7 +27,7 @@ pub struct Args {
     #[arg(long)]
     pub log: bool,
     /// Name compiled code for `perf report`
-    #[arg(long, hide_short_help = true)]
+    #[arg(long)]
     pub perf_map: bool,
     /// Write what was compiled to FILE as JSON when the program exits
     #[arg(long, value_name = "FILE")]

@@ -3,6 +3,7 @@
 use std::path::Path;
 
 use object::elf::ELFMAG;
+use samovar_ir::text::{ParseError, parse};
 
 use super::{Link, source};
 use crate::{Error, Result};
@@ -57,7 +58,8 @@ impl Link {
             Err(Error::input(name, "this is not LLVM bitcode; make that with `clang -c -emit-llvm`"))
         } else if name.ends_with(".sir") || bytes.starts_with(SIR_HEADER) {
             let text = String::from_utf8(bytes).map_err(|cause| Error::input(name, cause))?;
-            self.add_module(name, samovar_ir::text::parse(&text).map_err(|cause| Error::input(name, cause))?)
+            let at_fault = |at: ParseError| Error::input(&format!("{name}:{}:{}", at.line, at.column), at.message);
+            self.add_module(name, parse(&text).map_err(at_fault)?)
         } else {
             self.add_bitcode(name, bytes)
         }
