@@ -115,6 +115,10 @@ impl Bits {
             }
             (Shl | LShr | AShr, Some(by)) => self.shifted(opcode, by as u32),
             (Shl, None) => Bits::new(width, low_mask(self.zeros.trailing_ones()), 0),
+            // Knowing nothing keeps a division by zero, and so its trap.
+            (UDiv | SDiv | URem | SRem, _) if right.ones == 0 && self.possible().min(right.possible()) == 0 => {
+                Bits::unknown(width)
+            }
             (LShr | UDiv, _) => {
                 Bits::at_most(width, self.possible() / if opcode == UDiv { right.ones.max(1) } else { 1 })
             }

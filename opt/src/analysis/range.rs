@@ -274,6 +274,8 @@ impl Range {
             And => (0, b.min(d)),
             Or => (a.max(c), filled()),
             Xor => (0, filled()),
+            // Knowing nothing keeps a division by zero, and so its trap.
+            UDiv | URem | SRem if c <= 0 && [(a, b), (c, d)].contains(&(0, 0)) => return None,
             UDiv => (a / d.max(1), b / c.max(1)),
             URem => (0, b.min((d - 1).max(0))),
             SDiv if c > 0 => ((a / c).min(a / d), (b / c).max(b / d)),

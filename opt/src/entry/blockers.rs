@@ -33,6 +33,11 @@ pub fn closed_blocks(func: &Function) -> EntitySet<Block> {
     closed
 }
 
+/// Whether callees may look at this function's frames and return addresses, which must then stay as they are.
+pub fn is_walked(func: &Function) -> bool {
+    func.attrs.flags.contains(FnFlags::NOINLINE) && func.attrs.setting("frame-pointer") == Some("all")
+}
+
 /// Whether `value` is a saved stack pointer, which means nothing in another frame.
 pub fn is_stack_token(func: &Function, value: Value) -> bool {
     func.as_inst(value).is_some_and(|inst| func[inst].opcode == Opcode::StackSave)

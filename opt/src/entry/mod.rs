@@ -10,7 +10,7 @@ mod exit;
 mod poll;
 mod slots;
 
-pub(crate) use blockers::{can_return_again, needs_own_frame};
+pub(crate) use blockers::{can_return_again, is_walked, needs_own_frame};
 pub use exit::Exits;
 use rustc_hash::FxHashMap;
 use samovar_ir::analysis::{Liveness, Loops};
@@ -21,7 +21,7 @@ pub(crate) use slots::drop_lifetime_markers;
 #[derive(Clone, Debug, Default)]
 pub struct LoopEntries {
     entries: Vec<LoopEntry>,
-    has_closed_loop: bool,
+    needs_one_version: bool,
     /// Where each value lies in the buffer: the same for every entry, so that they can share their stores.
     offsets: FxHashMap<Value, u64>,
     /// The addresses of the slots in use, which every entry passes.
@@ -50,7 +50,8 @@ impl LoopEntries {
         let is_header = |&block: &Block| func.preds(block).iter().any(|&edge| order.is_retreating(func, edge));
         let headers: Vec<Block> = order.blocks().iter().copied().filter(is_header).collect();
         let mut found = LoopEntries { size: WORD, ..LoopEntries::default() };
-        if headers.is_empty() {
+        found.needs_one_version = is_walked(func);
+        if headers.is_empty() || found.needs_one_version {
             return found;
         }
         let (loops, liveness, closed) = (func.loops(), Liveness::new(func), blockers::closed_blocks(func));
@@ -58,7 +59,7 @@ impl LoopEntries {
         for header in headers {
             let live_in = liveness.live_in(header).to_vec();
             if closed.contains(header) || live_in.iter().any(|&value| blockers::is_stack_token(func, value)) {
-                found.has_closed_loop = true;
+                found.needs_one_version = true;
                 continue;
             }
             let parent = headers_around(&loops, header).find_map(|outer| indices.get(&outer).copied());
@@ -87,9 +88,9 @@ impl LoopEntries {
         &self.entries
     }
 
-    /// Whether some loop has no entry, so that a frame in it would stay slow for ever.
-    pub fn has_closed_loop(&self) -> bool {
-        self.has_closed_loop
+    /// Whether the first version must be good enough, as some loop has no entry or the frames are being looked at.
+    pub fn needs_one_version(&self) -> bool {
+        self.needs_one_version
     }
 
     /// Whether the loop of the entry `index` may come to need other code than its counts in `func` lead to, and can

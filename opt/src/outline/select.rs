@@ -2,10 +2,10 @@
 
 use rustc_hash::FxHashSet;
 use samovar_ir::analysis::Dominators;
-use samovar_ir::{Block, Editor, Flags, FnFlags, Function, Inst, Opcode, SecondaryMap, Tail};
+use samovar_ir::{Block, Editor, Flags, Function, Inst, Opcode, SecondaryMap, Tail};
 
 use crate::Limits;
-use crate::entry::{can_return_again, needs_own_frame};
+use crate::entry::{can_return_again, is_walked, needs_own_frame};
 
 /// A block is unseen if it ran at most this often for each time that the hottest did. Running frames leave such traces.
 const UNSEEN_SHARE: f64 = 1e-7;
@@ -21,8 +21,10 @@ struct Subtree {
 
 /// Disjoint regions, each with the block by which it is entered first.
 pub(super) fn select(func: &Editor, limits: &Limits) -> Vec<Vec<Block>> {
-    let is_walked = func.attrs.flags.contains(FnFlags::NOINLINE) && func.attrs.setting("frame-pointer") == Some("all");
-    if func.size() < limits.outline_total || is_walked || func.all_insts().any(|inst| can_return_again(func, inst)) {
+    if func.size() < limits.outline_total
+        || is_walked(func)
+        || func.all_insts().any(|inst| can_return_again(func, inst))
+    {
         return Vec::new();
     }
     let dominators = func.dominators();

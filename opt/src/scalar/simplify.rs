@@ -84,13 +84,12 @@ fn integer(func: &Function, data: &InstData, left: Value, right: Value) -> Optio
         (Add | Sub | Or | Xor | Shl | LShr | AShr | UMax, _, Some(0)) => first,
         (UAddSat | SAddSat | USubSat | SSubSat, _, Some(0)) => first,
         (Mul | UDiv | SDiv, _, Some(1)) | (And | UMin, _, Some(-1)) => first,
-        // Zero divided is not folded, so that a division by zero goes on trapping as it does natively.
+        // Neither `0 / x` nor `x / x` is folded, so that a division by zero goes on trapping as it does natively.
         (Shl | LShr | AShr | USubSat, Some(0), _) | (AShr, Some(-1), _) => first,
         (Mul | And | UMin, _, Some(0)) | (Or | UMax, _, Some(-1)) => second,
         (URem | SRem, _, Some(1)) | (SRem, _, Some(-1)) => Some(Simpler::Int(0)),
         (And | Or | UMin | UMax | SMin | SMax, ..) if left == right => first,
-        (Sub | Xor | URem | SRem | USubSat | SSubSat, ..) if left == right => Some(Simpler::Int(0)),
-        (UDiv | SDiv, ..) if left == right => Some(Simpler::Int(1)),
+        (Sub | Xor | USubSat | SSubSat, ..) if left == right => Some(Simpler::Int(0)),
         (And, ..) if func.complemented(left) == Some(right) => Some(Simpler::Int(0)),
         (Or | Xor | Add, ..) if func.complemented(left) == Some(right) => Some(Simpler::Int(-1)),
         _ => cancel(func, data, left, right).map(Simpler::Value),

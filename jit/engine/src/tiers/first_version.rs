@@ -28,10 +28,10 @@ impl Runtime {
             (Some(baseline), _) => baseline,
             (None, func) => self.new_baseline(link, symbol, func.as_ref().expect("lifted above"))?,
         };
-        let has_closed_loop = baseline.plan.get().is_some_and(|plan| plan.entries.has_closed_loop());
+        let needs_one_version = baseline.plan.get().is_some_and(|plan| plan.entries.needs_one_version());
         let earlier_work = baseline.rough_work() + self.imported_work(link, symbol);
         let is_overdue = self.options.policy.is_overdue(baseline.layout.size, earlier_work);
-        let optimizes_now = self.options.tier == Tier::Adaptive && may_optimize && (has_closed_loop || is_overdue);
+        let optimizes_now = self.options.tier == Tier::Adaptive && may_optimize && (needs_one_version || is_overdue);
         if optimizes_now && self.optimize(Job::Recompile(symbol), compilers) {
             return Ok(());
         }
@@ -48,7 +48,7 @@ impl Runtime {
         }
         let func = self.editable(link, symbol)?;
         let baseline = self.new_baseline(link, symbol, &func)?;
-        if baseline.plan().entries.has_closed_loop() {
+        if baseline.plan().entries.needs_one_version() {
             return Ok(());
         }
         let code = self.baseline_code(link, &baseline, Some(func), compilers)?;

@@ -45,8 +45,10 @@ impl Body<'_, '_> {
             Opcode::Resume => self.resume(data.args[0]),
             Opcode::Invoke => self.invoke(inst, block),
             Opcode::CallBr => self.asm_goto(inst, block),
-            // A function without any code would run on into whichever was compiled next.
-            _ if self.func.size() == 1 => {
+            // With no code here, a program that gets here would run on into whichever function was compiled next.
+            _ if self.func.size() == 1
+                || is_fast && self.func.prev_inst(inst).is_none_or(|last| self.func[last].call().is_none()) =>
+            {
                 let ty = self.func.signature.result.ty;
                 let result = (ty != Type::Void).then(|| self.ty(ty).zero());
                 self.ret(result);
