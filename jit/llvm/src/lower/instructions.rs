@@ -34,7 +34,7 @@ impl Body<'_, '_> {
             let mut args: Args = data.args.iter().map(|&arg| self.value(arg)).collect();
             if self.divides_by_zero(data) {
                 // The backend would fold the division away, and a program may be waiting for its signal.
-                args[1] = disguise(self.build, args[1]);
+                args.iter_mut().for_each(|arg| *arg = disguise(self.build, *arg));
             }
             if self.purpose == Purpose::Fast
                 && let Some(result) = self.expand(data, &args)
