@@ -36,7 +36,7 @@ pub struct LoopEntry {
     pub header: Block,
     /// The index of the entry of the closest loop around this one; always a smaller index.
     pub parent: Option<usize>,
-    /// What is live here besides the header's parameters. It includes all that is live at the parent.
+    /// What is live here besides the header's parameters.
     live_in: Vec<Value>,
 }
 

@@ -1,10 +1,11 @@
 //! The slow version's side of a loop entry: the poll at each header, and the hand-over.
 //!
-//! A hand-over stores what only its own loop needs and then joins that of the loop around it, so the added code
-//! grows with the number of values and not with values times loops.
+//! A value that is live across a header is written to the buffer where it is defined, so the added code grows with the
+//! number of values and not with values times loops.
 
-use rustc_hash::FxHashSet;
-use samovar_ir::{Align, Block, Builder, CallInfo, Constant, Editor, IntCond, Symbol, Tail, Target, Type, Value};
+use std::collections::BTreeSet;
+
+use samovar_ir::{Align, Block, Builder, CallInfo, Constant, Def, Editor, IntCond, Symbol, Tail, Target, Type, Value};
 
 use super::slots::drop_lifetime_markers;
 use super::{LoopEntries, WORD, continuation_signature};
@@ -17,9 +18,9 @@ impl LoopEntries {
 
     /// Makes the header of entry `i` poll the word `first + i` of `table`.
     ///
-    /// `func` is the body that the entries were found in; it may have gained counters since. The polls are plain
-    /// loads, so it must not be optimised afterwards.
-    pub fn add_polls(&self, func: &mut Editor, table: Symbol, first: usize) {
+    /// `func` is the body that the entries were found in; it may have gained counters since. If it is to become the
+    /// continuation at an entry, `entered` names that. The polls are plain loads, so it must not be optimised afterwards.
+    pub fn add_polls(&self, func: &mut Editor, table: Symbol, first: usize, entered: Option<usize>) {
         if self.entries.is_empty() {
             return;
         }
@@ -27,31 +28,34 @@ impl LoopEntries {
         let buffer = func.add_slot(self.buffer());
         let word = |index: usize| Constant::Address(table, ((first + index) as u64 * WORD) as i64);
         let call = self.add_call(func, buffer, word(self.entries.len()));
-        let parents: FxHashSet<usize> = self.entries.iter().filter_map(|entry| entry.parent).collect();
-        let mut shared: Vec<Block> = Vec::new();
+        let kept: BTreeSet<Value> = self.entries.iter().flat_map(|entry| &entry.live_in).copied().collect();
         for (index, entry) in self.entries.iter().enumerate() {
-            let (own, inherited) = (func.add_block(), entry.parent.map_or(&[][..], |i| &self.entries[i].live_in));
+            let (own, params) = (func.add_block(), func.params(entry.header).to_vec());
             let (_, continuation) = divert_if_set(func, entry.header, own, |at| read_word(at, word(index)));
             func.at_end(own).store(buffer, continuation, Align::new(WORD));
-            let params = func.params(entry.header).to_vec();
-            self.store(func, own, buffer, &params);
-
-            // Loops inside this one join in after its parameters are stored.
-            let mut common = own;
-            if parents.contains(&index) {
-                common = func.add_block();
-                func.at_end(own).jump(Target::new(common, &[]));
-            }
-            let is_own = |value: &Value| inherited.binary_search(value).is_err();
-            self.store(func, common, buffer, &entry.live_in.iter().copied().filter(is_own).collect::<Vec<_>>());
-            func.at_end(common).jump(Target::new(entry.parent.map_or(call, |parent| shared[parent]), &[]));
-            shared.push(common);
+            self.store(func.at_end(own), buffer, params.into_iter().filter(|param| !kept.contains(param)));
+            func.at_end(own).jump(Target::new(call, &[]));
+        }
+        for &value in &kept {
+            let at = match func.def(value) {
+                Def::Inst(inst) => {
+                    let next = func.next_inst(inst).expect("a terminator's result travels on an edge");
+                    func.before(next)
+                }
+                Def::Param(block, _) => func.at_start(block),
+                _ => unreachable!("only results and parameters are live"),
+            };
+            self.store(at, buffer, [value]);
+        }
+        // A continuation starts after these definitions, and with a buffer of its own.
+        if let Some(entry) = entered.map(|index| &self.entries[index]) {
+            self.store(func.at_start(entry.header), buffer, entry.live_in.iter().copied());
         }
     }
 
     fn add_call(&self, func: &mut Editor, buffer: Value, counter: Constant) -> Block {
         let block = func.add_block();
-        self.store(func, block, buffer, &self.slots);
+        self.store(func.at_end(block), buffer, self.slots.iter().copied());
         let mut at = func.at_end(block);
         at.count(counter, 1);
         let continuation = at.load(Type::PTR, buffer, Align::new(WORD));
@@ -59,11 +63,10 @@ impl LoopEntries {
         block
     }
 
-    fn store(&self, func: &mut Editor, block: Block, buffer: Value, values: &[Value]) {
-        let mut at = func.at_end(block);
+    fn store(&self, mut at: Builder, buffer: Value, values: impl IntoIterator<Item = Value>) {
         for value in values {
-            let address = at.offset_by(buffer, self.offsets[value] as i64);
-            at.store(address, *value, Align::new(WORD));
+            let address = at.offset_by(buffer, self.offsets[&value] as i64);
+            at.store(address, value, Align::new(WORD));
         }
     }
 }

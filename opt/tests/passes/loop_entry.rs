@@ -67,14 +67,14 @@ impl EnterLoops {
         let indices = 0..entries.entries().len();
         let plain: Vec<Symbol> =
             indices.map(|index| add_function(module, entries.continuation(&body, index, Exits::default()))).collect();
-        let table = add_words(module, entries.words());
-        entries.add_polls(&mut func, table, 0);
-        for (index, entry) in entries.entries().iter().enumerate() {
-            if dice.one_in(3) {
-                continue;
-            }
+        let mut continuations = Vec::new();
+        for index in 0..plain.len() {
             let mut continuation = plain[index];
-            if self.with_exits {
+            if !self.with_exits && dice.one_in(2) {
+                let mut polling = Editor::new(Function::clone(&func));
+                add_polls(module, &mut polling, &entries, Some(index), &plain, dice);
+                continuation = add_function(module, entries.continuation(&polling, index, Exits::default()));
+            } else if self.with_exits {
                 let exits = Self::exits(module, &plain, index, dice);
                 let mut rest = entries.continuation(&body, index, exits);
                 let is_exit = |inst| [exits.successor, exits.onward].contains(&rest.direct_callee(inst));
@@ -82,12 +82,31 @@ impl EnterLoops {
                 rest = forget_memory_promises(rest);
                 continuation = add_function(module, rest);
             }
+            continuations.push(continuation);
+        }
+        add_polls(module, &mut func, &entries, None, &continuations, dice);
+        func.finish()
+    }
+}
+
+/// Most of the polls come to lead to their `continuations`.
+fn add_polls(
+    module: &mut Module,
+    func: &mut Editor,
+    entries: &LoopEntries,
+    entered: Option<usize>,
+    continuations: &[Symbol],
+    dice: &mut Dice,
+) {
+    let table = add_words(module, entries.words());
+    entries.add_polls(func, table, 0, entered);
+    for ((entry, &continuation), index) in entries.entries().iter().zip(continuations).zip(0..) {
+        if !dice.one_in(3) {
             let mut at = func.at_start(entry.header);
-            let word = at.constant(Constant::Address(table, index as i64 * 8));
+            let word = at.constant(Constant::Address(table, index * 8));
             let address = after_a_while(&mut at, module, continuation, dice);
             at.store(word, address, Align::new(8));
         }
-        func.finish()
     }
 }
 

@@ -69,7 +69,7 @@ impl Runtime {
         compilers: &mut Compilers,
     ) -> Result<usize> {
         once(&baseline.code, || {
-            let body = || self.instrumented(link, baseline, func);
+            let body = || self.instrumented(link, baseline, func, None);
             let code = self.counting_code(link, baseline, Role::Baseline, compilers, body)?;
             for index in 0..baseline.layout.entries {
                 self.restore_version(link, Job::EnterLoop(baseline.symbol, index), Some(baseline));
@@ -87,7 +87,7 @@ impl Runtime {
     ) -> Result<usize> {
         let link = self.link();
         let body = || {
-            let whole = self.instrumented(&link, baseline, None)?;
+            let whole = self.instrumented(&link, baseline, None, Some(index))?;
             Ok(Editor::new(baseline.plan().entries.continuation(&whole, index, Exits::default())))
         };
         once(&baseline.continuations[index], || {
@@ -122,13 +122,19 @@ impl Runtime {
     }
 
     /// A copy of the canonical body, which `func` may bring, with its counters and polls.
-    fn instrumented(&self, link: &Link, baseline: &Baseline, func: Option<Editor>) -> Result<Editor> {
+    fn instrumented(
+        &self,
+        link: &Link,
+        baseline: &Baseline,
+        func: Option<Editor>,
+        entered: Option<usize>,
+    ) -> Result<Editor> {
         self.planned(link, baseline.symbol)?;
         let mut func = func.map_or_else(|| self.editable(link, baseline.symbol), Ok)?;
         let (Plan { probes, entries }, layout) = (baseline.plan(), baseline.layout);
         let table = link.symbols().lookup(COUNTERS).expect("every link declares the counters");
         probes.instrument(&mut func, table);
-        entries.add_polls(&mut func, table, layout.probe_words);
+        entries.add_polls(&mut func, table, layout.probe_words, entered);
         if self.options.stress && self.options.tier == Tier::Adaptive && can_optimize(&func) {
             stress::add_tripwires(
                 self,
