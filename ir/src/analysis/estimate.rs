@@ -1,6 +1,7 @@
 //! Static estimates of branch probabilities, for code that has not been seen to run.
 
 use cranelift_entity::EntitySet;
+use smallvec::SmallVec;
 
 use super::{Loops, Order};
 use crate::{Block, Constant, Detail, Edge, Editor, FnFlags, Function, Inst, IntCond, Opcode};
@@ -15,14 +16,40 @@ const EQUAL: f64 = 0.6;
 /// Guesses the probabilities of every terminator whose edges are all equally likely, and so carry no hint.
 pub fn estimate_probabilities(func: &mut Editor) {
     let (order, loops) = (func.order(), func.loops());
-    let cold = cold_blocks(func, &order);
-    for &block in order.blocks() {
-        let succs = func.succs(block);
-        if succs.len() > 1 && succs.iter().all(|&edge| func.probability(edge) == func.probability(succs[0])) {
-            let weights: Vec<f64> = succs.iter().map(|&edge| weight(func, &loops, &cold, edge)).collect();
-            func.set_weights(block, &weights);
-        }
+    let estimates = Estimates::new(func, &order, &loops);
+    let unhinted = order.blocks().iter().filter(|&&block| has_no_hint(func, block));
+    let guesses: Vec<_> = unhinted.map(|&block| (block, estimates.probabilities(block))).collect();
+    guesses.into_iter().for_each(|(block, weights)| func.set_weights(block, &weights));
+}
+
+/// What [`estimate_probabilities`] would give, for a function that is not to be changed.
+pub struct Estimates<'a> {
+    func: &'a Function,
+    loops: &'a Loops,
+    cold: EntitySet<Block>,
+}
+
+impl<'a> Estimates<'a> {
+    /// Prepares the estimates of `func`.
+    pub fn new(func: &'a Function, order: &Order, loops: &'a Loops) -> Estimates<'a> {
+        Estimates { func, loops, cold: cold_blocks(func, order) }
     }
+
+    /// The probability of each edge out of `block`.
+    pub fn probabilities(&self, block: Block) -> SmallVec<[f64; 2]> {
+        let (func, edges) = (self.func, self.func.succs(block).iter());
+        if !has_no_hint(func, block) {
+            return edges.map(|&edge| func.probability(edge)).collect();
+        }
+        let weights: SmallVec<[f64; 2]> = edges.map(|&edge| weight(func, self.loops, &self.cold, edge)).collect();
+        let total: f64 = weights.iter().sum();
+        weights.into_iter().map(|weight| weight / total).collect()
+    }
+}
+
+fn has_no_hint(func: &Function, block: Block) -> bool {
+    let succs = func.succs(block);
+    succs.len() > 1 && succs.iter().all(|&edge| func.probability(edge) == func.probability(succs[0]))
 }
 
 /// The blocks that call a cold function, or from which every path does so, throws or never returns.

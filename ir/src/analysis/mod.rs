@@ -12,7 +12,7 @@ mod order;
 pub use call_graph::CallGraph;
 pub use dispatch::fetch_of;
 pub use dominators::Dominators;
-pub use estimate::estimate_probabilities;
+pub use estimate::{Estimates, estimate_probabilities};
 pub use flow::{FlowError, check_flow, solve_flow};
 pub use liveness::Liveness;
 pub use loops::{Loop, Loops};

@@ -1,34 +1,44 @@
-//! Putting a spare core to work during start-up, on the functions that are likely to be called next.
+//! Putting idle threads to work during start-up, on the functions that are likely to be called next.
+//!
+//! A function that is called makes its own callees likely, and also those that follow it in its caller.
 
 use std::cmp::Ordering;
 use std::collections::BinaryHeap;
 use std::sync::Arc;
 
 use rustc_hash::FxHashMap;
-use samovar_ir::analysis::estimate_probabilities;
-use samovar_ir::{Count, Editor, Symbol, SymbolKind};
+use samovar_ir::{Symbol, SymbolKind};
 
+use super::reach::Reach;
 use crate::runtime::Runtime;
 use crate::tiers::{Baseline, Compilers};
 use crate::{Link, lock};
 
-/// A callee is left alone if a call of its caller is less likely than this to reach it.
-const LEAST_LIKELIHOOD: f64 = 1e-4;
-/// What a caller gains, in the logarithm of likelihood, by having started one function later than another.
-const RECENCY: f64 = 0.08;
+/// What a guess gains, in the logarithm of its chance, by being made one called function later than another.
+const RECENCY: f64 = 0.06;
 /// What a caller loses by not having been called yet itself.
-const DOUBT: f64 = 0.5;
+const DOUBT: f64 = 0.2;
+/// What follows a call is looked at only while it has this chance, as each call of a large function asks anew.
+const LEAST_SEQUEL: f64 = 0.02;
 
-/// The callees that have no code yet, most likely first.
+/// The functions that have no code yet, most likely first. A score is the logarithm of a chance, plus its date.
 #[derive(Default)]
-pub(super) struct Ahead {
+pub(crate) struct Ahead {
     candidates: BinaryHeap<Candidate>,
-    /// The best score that each candidate has had.
-    scores: FxHashMap<Symbol, f64>,
+    known: FxHashMap<Symbol, Guess>,
+    reaches: FxHashMap<Symbol, Reach>,
     /// The baselines that had not been called at the last look.
     waiting: Vec<Arc<Baseline>>,
     baselines_seen: usize,
-    called: u32,
+    /// The score of what is certain now. It rises with each function that is called, so old guesses sink.
+    date: f64,
+}
+
+struct Guess {
+    score: f64,
+    /// The function and block that gave the score.
+    site: (Symbol, usize),
+    is_taken: bool,
 }
 
 #[derive(PartialEq)]
@@ -51,48 +61,63 @@ impl PartialOrd for Candidate {
     }
 }
 
+impl Runtime {
+    /// Compiles the likeliest callee if it has at least the chance `least`, and says whether there was one.
+    pub fn compile_likeliest(&self, least: f64, compilers: &mut Compilers) -> bool {
+        let link = self.link();
+        let Some(Candidate { score, symbol }) = lock(&self.monitor.ahead).take(self, &link, least) else {
+            return false;
+        };
+        // A function that cannot be compiled is an error only when it is called.
+        if self.canonical(&link, symbol).is_ok() {
+            lock(&self.monitor.ahead).spread(self, &link, (symbol, 0), score - DOUBT);
+            let _ = self.compile_ahead(&link, symbol, compilers);
+        }
+        true
+    }
+}
+
 impl Ahead {
-    /// Compiles the likeliest callee, and says whether there was one.
-    pub fn step(&mut self, runtime: &Runtime, compilers: &mut Compilers) -> bool {
-        let link = runtime.link();
+    fn take(&mut self, runtime: &Runtime, link: &Link, least: f64) -> Option<Candidate> {
         let new = lock(&runtime.counting)[self.baselines_seen..].to_vec();
         self.baselines_seen += new.len();
         self.waiting.extend(new);
-        for baseline in self.waiting.extract_if(.., |baseline| baseline.calls() > 0).collect::<Vec<_>>() {
-            self.called += 1;
-            self.add_callees(runtime, &link, baseline.symbol, f64::from(self.called) * RECENCY);
-        }
-        while let Some(Candidate { score, symbol }) = self.candidates.pop() {
-            if runtime.image().target(symbol).is_none()
-                && self.scores.insert(symbol, f64::INFINITY) != Some(f64::INFINITY)
-            {
-                // A function that cannot be compiled is an error only when it is called.
-                if runtime.compile_ahead(&link, symbol, compilers).is_ok() {
-                    self.add_callees(runtime, &link, symbol, score - DOUBT);
-                }
-                return true;
+        // One that was not taken from here is being compiled for a call.
+        let is_guess = |symbol| self.known.get(&symbol).is_some_and(|guess| guess.is_taken);
+        let called: Vec<_> = self.waiting.extract_if(.., |it| it.calls() > 0 || !is_guess(it.symbol)).collect();
+        called.into_iter().for_each(|baseline| self.note_call(runtime, link, baseline.symbol));
+        while self.candidates.peek()?.score >= self.date + least.ln() {
+            let candidate = self.candidates.pop()?;
+            let guess = self.known.get_mut(&candidate.symbol)?;
+            if !guess.is_taken && lock(&runtime.bodies)[candidate.symbol].claim.is_none() {
+                guess.is_taken = true;
+                return Some(candidate);
             }
         }
-        false
+        None
     }
 
-    fn add_callees(&mut self, runtime: &Runtime, link: &Link, caller: Symbol, score: f64) {
-        // Code that came from the cache has not been lifted, and its callees are probably in the cache too.
-        let Some(mut func) = runtime.lifted(caller).map(|func| Editor::new((*func).clone())) else { return };
-        estimate_probabilities(&mut func);
-        func.set_entry_count(Count::guessed(1.0));
-        func.rebalance();
-        for inst in func.all_insts() {
-            let Some(symbol) = func.direct_callee(inst).filter(|&callee| link.defines(callee, SymbolKind::Function))
-            else {
-                continue;
-            };
-            let likelihood = func.count(func.block_of(inst)).value.min(1.0);
-            let (score, best) = (score + likelihood.ln(), self.scores.entry(symbol).or_insert(f64::NEG_INFINITY));
-            if likelihood >= LEAST_LIKELIHOOD && score > *best {
-                *best = score;
-                self.candidates.push(Candidate { score, symbol });
-            }
+    fn note_call(&mut self, runtime: &Runtime, link: &Link, symbol: Symbol) {
+        self.date += RECENCY;
+        if let Some(site) = self.known.get(&symbol).map(|guess| guess.site) {
+            self.spread(runtime, link, site, self.date);
         }
+        self.spread(runtime, link, (symbol, 0), self.date);
+    }
+
+    /// Scores what follows a block of `caller` that has `score` itself.
+    fn spread(&mut self, runtime: &Runtime, link: &Link, (caller, start): (Symbol, usize), score: f64) {
+        // Code that came from the cache has not been lifted, and its callees are probably in the cache too.
+        let Some(func) = runtime.lifted(caller) else { return };
+        let is_defined = |callee| link.defines(callee, SymbolKind::Function);
+        let reach = self.reaches.entry(caller).or_insert_with(|| Reach::new(&func, is_defined));
+        reach.spread(start, if start == 0 { 0.0 } else { LEAST_SEQUEL }, |symbol, block, chance| {
+            let (score, site) = (score + chance.ln(), (caller, block));
+            let guess = self.known.entry(symbol).or_insert(Guess { score: f64::NEG_INFINITY, site, is_taken: false });
+            if score > guess.score {
+                (guess.score, guess.site) = (score, site);
+                self.candidates.extend((!guess.is_taken).then_some(Candidate { score, symbol }));
+            }
+        });
     }
 }

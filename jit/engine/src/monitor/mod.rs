@@ -2,6 +2,7 @@
 
 mod ahead;
 mod policy;
+mod reach;
 mod watch;
 
 use std::sync::Mutex;
@@ -25,6 +26,8 @@ const LONGEST_PAUSE: Duration = Duration::from_millis(16);
 const STARTING_UP: Duration = Duration::from_millis(2);
 /// For this long after one, time that is left over goes into compiling ahead.
 const STILL_SPREADING: Duration = Duration::from_millis(20);
+/// The least chance of being called at which a function is compiled in that time.
+const WORTH_A_SPARE_CORE: f64 = 1e-4;
 
 /// The handle to one engine's monitor.
 #[derive(Default)]
@@ -32,6 +35,7 @@ pub(crate) struct Monitor {
     thread: Mutex<Option<EngineThread>>,
     /// Kept outside the thread, so that the monitor of a forked child carries on from it.
     state: Mutex<Option<State>>,
+    ahead: Mutex<Ahead>,
     is_stopping: AtomicBool,
     /// Changes when there is news. The thread sleeps on this word, which unlike a lock cannot be held across a fork.
     news: AtomicU32,
@@ -39,7 +43,6 @@ pub(crate) struct Monitor {
 
 struct State {
     watch: Watch,
-    ahead: Ahead,
     compilers: Compilers,
     /// The number of baseline compilations that the program had waited for, and when that last grew.
     waits: (u32, Instant),
@@ -111,12 +114,7 @@ impl Monitor {
 
 impl State {
     fn new(runtime: &Runtime) -> State {
-        State {
-            watch: Watch::new(),
-            ahead: Ahead::default(),
-            compilers: Compilers::new(&runtime.options.cpu),
-            waits: (0, Instant::now()),
-        }
+        State { watch: Watch::new(), compilers: Compilers::new(&runtime.options.cpu), waits: (0, Instant::now()) }
     }
 
     fn step(&mut self, runtime: &Runtime, news: u32) -> Step {
@@ -150,6 +148,6 @@ impl State {
         let is_waiting = || runtime.foreground.try_lock().is_err();
         let is_wanted =
             self.watch.has_spare_core && self.waits.0 > 0 && (self.waits.1.elapsed() < period || is_waiting());
-        is_wanted && self.ahead.step(runtime, &mut self.compilers)
+        is_wanted && runtime.compile_likeliest(WORTH_A_SPARE_CORE, &mut self.compilers)
     }
 }

@@ -7,10 +7,14 @@ use super::baseline::can_optimize;
 use crate::runtime::Runtime;
 use crate::{Job, Link, Result, Tier, lock};
 
+/// A thread that is waiting for the monitor's code compiles others that have at least this chance of being called.
+const WORTH_A_WAIT: f64 = 0.15;
+
 impl Runtime {
     /// Gives `symbol`, which is being called, its first code. If the monitor is compiling it, this waits for that.
     pub(super) fn make_first_version(&self, link: &Link, symbol: Symbol, compilers: &mut Compilers) -> Result<()> {
         let claim = lock(&self.bodies)[symbol].claim.get_or_insert_default().clone();
+        while claim.try_lock().is_err() && self.compile_likeliest(WORTH_A_WAIT, compilers) {}
         let _claim = lock(&claim);
         if self.image().target(symbol).is_some() || self.restore_version(link, Job::Recompile(symbol), None) {
             return Ok(());
