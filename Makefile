@@ -3,6 +3,7 @@
 #   make conformance ARGS=--help
 
 CARGO_TARGET_DIR ?= target
+EXAMPLES = --manifest-path examples/Cargo.toml
 HARNESS = cargo run --quiet --package samovar-tests --bin harness --
 
 # A failed test's message ends with the command that repeats it; a backtrace of the harness would bury that.
@@ -29,8 +30,11 @@ test:
 lint:
 	@tests/setup.sh ci
 	cargo fmt --all --check
+	cp Cargo.lock examples/
+	cargo fmt $(EXAMPLES) --all --check
 	rustfmt --check --edition 2024 tests/workloads/*/src/main.rs
 	cargo clippy --workspace --all-targets -- -D warnings
+	cargo clippy $(EXAMPLES) --target-dir $(CARGO_TARGET_DIR) --all-targets -- -D warnings
 	RUSTDOCFLAGS='-D warnings' cargo doc --workspace --no-deps
 	shellcheck .ci/run tests/setup.sh
 	cd jit/cli/src/report/page && npm ci --silent && npm run --silent lint

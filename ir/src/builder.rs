@@ -4,8 +4,8 @@ use std::ops::{Deref, DerefMut};
 use std::sync::Arc;
 
 use crate::{
-    Access, Align, Block, CallInfo, Constant, Detail, Editor, Flags, Inst, InstData, IntCond, Location, Opcode, Target,
-    Type, Value,
+    Access, Align, Block, CallInfo, Constant, Detail, Editor, Flags, Inst, InstData, IntCond, Intern, Location, Opcode,
+    Signature, Symbol, Target, Type, Value,
 };
 
 /// Adds instructions, one after another, at a place in a function. It also reads as the [`Editor`].
@@ -35,6 +35,10 @@ impl Editor {
 }
 
 impl Builder<'_> {
+    pub(crate) fn with_location(self, location: Option<Location>) -> Self {
+        Builder { location, ..self }
+    }
+
     /// Adds any instruction but a terminator, and gives its result.
     pub fn add(&mut self, mut data: InstData) -> Value {
         data.location = data.location.or(self.location);
@@ -150,6 +154,12 @@ impl Builder<'_> {
         let mut data = InstData::new(Opcode::Call, info.signature.result.ty, args);
         data.args.push(callee);
         self.add(data.with_detail(Detail::Call(Arc::new(info))))
+    }
+
+    /// Calls the function `callee`, which has that signature.
+    pub fn call_symbol(&mut self, callee: Symbol, signature: Signature, args: &[Value]) -> Value {
+        let callee = self.constant(Constant::Address(callee, 0));
+        self.call(CallInfo::new(Intern::new(signature)), callee, args)
     }
 
     /// Ends the block with a jump. Like the other terminators, this replaces any that the block has.

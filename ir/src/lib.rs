@@ -3,6 +3,8 @@
 //! A [`Function`] is read directly and changed only through an [`Editor`], which keeps use lists, counts and
 //! cached analyses right. Functions name globals by [`Symbol`], an index into a [`Module`]; everything else that
 //! they need they hold themselves, so they can be moved between threads and optimised one at a time.
+//!
+//! A language's front end writes new functions with a [`FunctionBuilder`].
 
 #![forbid(unsafe_code)]
 
@@ -15,6 +17,7 @@ mod editor;
 mod effects;
 mod entities;
 pub mod fold;
+mod frontend;
 mod function;
 mod inst;
 pub mod interp;
@@ -38,6 +41,7 @@ pub use cranelift_entity::{EntityRef, EntitySet, PrimaryMap, SecondaryMap};
 pub use editor::{Copies, Editor, Target, User};
 pub use effects::Effects;
 pub use entities::{Block, Edge, Inst, Slot, Symbol, Value};
+pub use frontend::{FunctionBuilder, Variable};
 pub use function::{Def, Function, SlotData};
 pub use inst::{Detail, Flags, FloatCond, InstData, IntCond, Location, Observed, Path};
 pub use internment::Intern;

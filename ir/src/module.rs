@@ -197,6 +197,15 @@ impl Module {
         self.declare(declaration).expect("the name is free")
     }
 
+    /// Adds an internal constant that holds `bytes`, such as a string.
+    pub fn add_constant(&mut self, name: &str, bytes: Vec<u8>) -> Symbol {
+        let declaration = Declaration::new(name, SymbolKind::Variable, Linkage::Internal);
+        let symbol =
+            self.declare_unique(Declaration { size: bytes.len() as u64, flags: SymbolFlags::CONSTANT, ..declaration });
+        self.define(symbol, Definition::Variable(Data { runs: vec![(0, bytes)], relocations: Vec::new() }));
+        symbol
+    }
+
     /// Replaces what is declared about `symbol`. A new name must be free.
     pub fn redeclare(&mut self, symbol: Symbol, declaration: Declaration) {
         self.by_name.remove(&self.declarations[symbol].name);

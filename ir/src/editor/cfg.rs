@@ -37,6 +37,13 @@ impl Target {
     }
 }
 
+impl From<Block> for Target {
+    /// An edge of weight one, with no arguments.
+    fn from(block: Block) -> Target {
+        Target::new(block, &[])
+    }
+}
+
 impl Function {
     /// The description from which `edge` could be made again, with its probability as the weight.
     pub fn edge_target(&self, edge: Edge) -> Target {

@@ -3,6 +3,7 @@
 mod analyses;
 mod duplication;
 mod editor;
+mod frontend;
 mod generators;
 mod planted;
 

@@ -5,6 +5,7 @@
 //!
 //! The engine is not a sandbox. The program runs in this process, with all of its rights.
 
+mod ahead_of_time;
 mod cache;
 mod elf;
 mod engine;
@@ -22,6 +23,7 @@ mod tiers;
 
 use std::sync::{Mutex, MutexGuard, PoisonError};
 
+pub use ahead_of_time::compile_to_object;
 pub use cache::{Cache, CacheUsage};
 pub use engine::Engine;
 pub use error::{Error, FAILURE_STATUS, Result, demangle};
