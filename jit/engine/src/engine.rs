@@ -1,17 +1,22 @@
 //! The engine as its users see it.
 
+use std::alloc::Layout;
 use std::convert::Infallible;
 use std::ffi::OsString;
 use std::hash::BuildHasher;
 use std::sync::{Arc, Mutex};
 
 use rustc_hash::FxBuildHasher;
-use samovar_ir::{Linkage, Symbol};
+use samovar_ir::{
+    Align, Data, Declaration, Definition, Intern, Linkage, Module, Signature, Symbol, SymbolFlags, SymbolKind,
+};
 use samovar_profile::ProfileFile;
 
+use crate::link::Origin;
 use crate::process::{self, in_engine};
 use crate::runtime::Runtime;
-use crate::{Error, Link, Options, Result, Stats, lock, settle};
+use crate::typed::check_signature;
+use crate::{Error, FunctionPointer, Link, Options, Result, Stats, lock, settle};
 
 /// Runs IR in this process, and optimises it while it runs. It can be shared between threads.
 ///
@@ -29,21 +34,114 @@ impl Engine {
         Ok(Engine { runtime, initialized: Mutex::new(0) })
     }
 
-    /// Adds inputs. If `add` fails, the engine stays as it was.
+    /// Adds inputs. If `add` fails or a symbol clashes, the engine stays as it was.
     pub fn link(&self, add: impl FnOnce(&mut Link) -> Result<()>) -> Result<()> {
-        let _turn = lock(&self.initialized);
-        let mut link = Link::clone(&in_engine(|| self.runtime.link()));
-        add(&mut link)?;
-        settle::settle(&self.runtime, link)
+        self.change(|mut link| {
+            add(&mut link)?;
+            settle::settle(&self.runtime, link)
+        })
     }
 
-    /// The address of a function or variable, which stays the same for the life of the engine.
-    pub fn address(&self, name: &str) -> Result<usize> {
-        in_engine(|| {
-            let link = self.runtime.link();
-            let symbol = defined(&link, name).ok_or_else(|| Error::Undefined { name: name.into(), user: None })?;
-            self.runtime.image().address(&link, symbol)
+    /// As [`link`](Self::link), and the inputs' functions in `names` can later be replaced or removed.
+    ///
+    /// Such a function is never inlined, and its callers assume nothing about its body.
+    pub fn link_replaceable(&self, names: &[&str], add: impl FnOnce(&mut Link) -> Result<()>) -> Result<()> {
+        self.check_unsealed()?;
+        self.link(|link| link.add_replaceable(names, add))
+    }
+
+    /// Adds inputs that define the replaceable function `name` anew, with the same type.
+    ///
+    /// Its address stays, and every call from now on runs the new body. Running frames finish in the old one.
+    pub fn replace(&self, name: &str, add: impl FnOnce(&mut Link) -> Result<()>) -> Result<()> {
+        self.change(|mut link| {
+            let (function, old) = (link.replaceable(name)?, link.body_of(name)?);
+            let new = link.add_replacement(function, add)?;
+            let [old_type, new_type] = [old, new].map(|body| self.signature(&link, body));
+            let (old_type, new_type) = (old_type?, new_type?);
+            // Callers may have been checked against either.
+            check_signature(name, &old_type, &new_type).and(check_signature(name, &new_type, &old_type))?;
+            settle::settle(&self.runtime, link)?;
+            // Only now is all in place that the new body may need.
+            let mut link = Link::clone(&self.current());
+            link.set_body(function, new);
+            settle::publish(&self.runtime, Arc::new(link))
         })
+    }
+
+    /// Removes the replaceable function `name`, and frees the name.
+    ///
+    /// Running frames finish. A later call, from old code or through the old address, goes to [`Options::on_fatal`].
+    pub fn remove_function(&self, name: &str) -> Result<()> {
+        self.change(|mut link| {
+            link.remove(link.replaceable(name)?);
+            settle::publish(&self.runtime, Arc::new(link))
+        })
+    }
+
+    /// Defines a variable that starts as zeroes, and gives its address.
+    pub fn create_global(&self, name: &str, layout: Layout) -> Result<*mut u8> {
+        let (size, align) = (layout.size() as u64, Align::new(layout.align() as u64));
+        let mut module = Module::default();
+        let variable = Declaration { size, align, ..Declaration::new(name, SymbolKind::Variable, Linkage::Strong) };
+        let symbol = module.declare_unique(variable);
+        module.define(symbol, Definition::Variable(Data::default()));
+        self.link(|link| link.add_module("the host", module))?;
+        self.global(name).inspect_err(|_| _ = self.remove_global(name))
+    }
+
+    /// Frees the name of a variable. Its memory stays valid, for the inputs and pointers that already refer to it.
+    pub fn remove_global(&self, name: &str) -> Result<()> {
+        self.check_unsealed()?;
+        self.change(|mut link| {
+            link.retire(variable(&link, name)?);
+            settle::publish(&self.runtime, Arc::new(link))
+        })
+    }
+
+    /// The function `name` as an `F`, if that fits its signature. Nothing is compiled until it is called.
+    ///
+    /// The pointer always runs the best code there is. It must not be called once the engine has been dropped.
+    pub fn function<F: FunctionPointer>(&self, name: &str) -> Result<F> {
+        let link = self.current();
+        check_signature(name, &F::signature(), &*self.signature(&link, link.body_of(name)?)?)?;
+        let address = self.address_in(&link, link.visible(name)?)?;
+        // SAFETY: a function that is defined has a stub.
+        Ok(unsafe { F::at(address) })
+    }
+
+    /// The address of the variable `name`, if it is large and aligned enough for a `T`.
+    pub fn global<T>(&self, name: &str) -> Result<*mut T> {
+        let link = self.current();
+        let symbol = variable(&link, name)?;
+        let Declaration { size, align, .. } = link.symbols()[link.unaliased(symbol)];
+        let (expected, found) = ([size_of::<T>(), align_of::<T>()].map(|it| it as u64), [size, align.bytes()]);
+        // The host does not say how large its variables are.
+        if !matches!(link.origin(symbol), Origin::Host(_)) && (expected[0] > found[0] || expected[1] > found[1]) {
+            let [expected, found] = [expected, found].map(|[size, align]| format!("{size} bytes aligned to {align}"));
+            return Err(Error::TypeMismatch { name: name.into(), expected, found });
+        }
+        Ok(self.address_in(&link, symbol)? as *mut T)
+    }
+
+    /// The address of a function or variable of any type, which stays the same for the life of the engine.
+    pub fn address(&self, name: &str) -> Result<usize> {
+        let link = self.current();
+        self.address_in(&link, link.visible(name)?)
+    }
+
+    /// Compiles the function `name` and all that it can reach, so that no call has to wait.
+    ///
+    /// What would be fatal at a first call, such as an undefined callee, is an error here.
+    pub fn compile(&self, name: &str) -> Result<()> {
+        let link = self.current();
+        self.runtime.compile_reachable(&link, link.body_of(name)?)
+    }
+
+    /// Optimises the function `name` now, with the counts so far. Later calls run the new code.
+    pub fn recompile(&self, name: &str) -> Result<()> {
+        let link = self.current();
+        self.runtime.recompile(&link, link.body_of(name)?)
     }
 
     /// Runs the constructors of the inputs that were added since the last time, and registers their destructors.
@@ -53,7 +151,7 @@ impl Engine {
     /// This runs the inputs' code, which can do anything.
     pub unsafe fn run_constructors(&self) -> Result<()> {
         // SAFETY: the caller's promise.
-        unsafe { process::construct(&self.runtime, &mut lock(&self.initialized), &process::Arguments::new(&[])) }
+        unsafe { process::construct(&self.runtime, &mut lock(&self.initialized), &process::Arguments::NONE) }
     }
 
     /// Makes this process the program's: runs its constructors, calls `entry` as `main`, and exits with the result.
@@ -72,7 +170,7 @@ impl Engine {
     ) -> Result<Infallible> {
         let main = self.address(entry).map_err(|error| match error {
             Error::Undefined { user: None, .. } => {
-                Error::NoEntry { name: entry.into(), inputs: in_engine(|| self.runtime.link().input_names()) }
+                Error::NoEntry { name: entry.into(), inputs: self.current().input_names() }
             }
             other => other,
         })?;
@@ -98,6 +196,39 @@ impl Engine {
             Stats { loop_entries, ..lock(&self.runtime.stats).clone() }
         })
     }
+
+    fn current(&self) -> Arc<Link> {
+        in_engine(|| self.runtime.link())
+    }
+
+    /// Runs `work` on a copy of the link, while no other thread changes that.
+    fn change(&self, work: impl FnOnce(Link) -> Result<()>) -> Result<()> {
+        let _turn = lock(&self.initialized);
+        let mut link = Link::clone(&self.current());
+        link.reads_whole_files = !self.runtime.options.sealed;
+        work(link)
+    }
+
+    /// A sealed engine's optimiser and cache take the program to be complete.
+    fn check_unsealed(&self) -> Result<()> {
+        if self.runtime.options.sealed { Err(Error::Sealed) } else { Ok(()) }
+    }
+
+    /// The body is not kept, as `link` may yet be refused and its handles be given to others.
+    fn signature(&self, link: &Link, body: Symbol) -> Result<Intern<Signature>> {
+        self.runtime.in_foreground(|_| match self.runtime.lifted(body) {
+            Some(func) => Ok(func.signature),
+            None => link.function(body).map(|func| func.signature),
+        })
+    }
+
+    fn address_in(&self, link: &Link, symbol: Symbol) -> Result<usize> {
+        let declaration = &link.symbols()[symbol];
+        if declaration.flags.contains(SymbolFlags::THREAD_LOCAL) {
+            return Err(Error::not_a(&declaration.name, "at an address that all threads share"));
+        }
+        in_engine(|| self.runtime.image().address(link, symbol))
+    }
 }
 
 impl Drop for Engine {
@@ -108,7 +239,8 @@ impl Drop for Engine {
     }
 }
 
-fn defined(link: &Link, name: &str) -> Option<Symbol> {
-    let is_visible = |&symbol: &Symbol| !link.is_import(symbol) && link.symbols()[symbol].linkage != Linkage::Internal;
-    link.symbols().lookup(name).filter(is_visible)
+fn variable(link: &Link, name: &str) -> Result<Symbol> {
+    let symbol = link.visible(name)?;
+    let is_variable = link.symbols()[link.unaliased(symbol)].kind == SymbolKind::Variable;
+    is_variable.then_some(symbol).ok_or_else(|| Error::not_a(name, "a variable"))
 }

@@ -43,7 +43,7 @@ pub enum Error {
     #[error(
         "undefined symbol `{}`{}; add the input that defines it, or its library with -l",
         demangle(name),
-        user.as_ref().map(|user| format!(", needed by `{}`", demangle(user))).unwrap_or_default()
+        needed_by(user)
     )]
     Undefined {
         /// The symbol.
@@ -51,6 +51,38 @@ pub enum Error {
         /// The function or variable that needed it.
         user: Option<String>,
     },
+    /// A function that has been removed was called or needed.
+    #[error("the function `{}` has been removed{}", demangle(name), needed_by(user))]
+    Removed {
+        /// The name that it had.
+        name: String,
+        /// The function or variable that needed it.
+        user: Option<String>,
+    },
+    /// A symbol is not the kind of thing that was asked for.
+    #[error("`{}` is not {expected}", demangle(name))]
+    WrongKind {
+        /// The symbol.
+        name: String,
+        /// What it should have been.
+        expected: &'static str,
+    },
+    /// A function or variable does not have the type that was asked for, or that of the function which it replaces.
+    #[error("`{}` should be {expected}, but is {found}", demangle(name))]
+    TypeMismatch {
+        /// The symbol.
+        name: String,
+        /// The type that was needed.
+        expected: String,
+        /// The type that it has.
+        found: String,
+    },
+    /// The function may have been inlined, so it cannot be replaced or removed.
+    #[error("`{}` cannot be replaced or removed; add it with `link_replaceable`", demangle(.0))]
+    NotReplaceable(String),
+    /// The engine is [sealed](crate::Options::sealed).
+    #[error("nothing can be replaced or removed in a sealed engine")]
+    Sealed,
     /// The function to start with is not defined.
     #[error("{inputs}: there is no `{name}` function to run")]
     NoEntry {
@@ -86,6 +118,10 @@ impl Error {
         Error::Input { name: name.into(), cause: cause.to_string() }
     }
 
+    pub(crate) fn not_a(name: &str, expected: &'static str) -> Error {
+        Error::WrongKind { name: name.into(), expected }
+    }
+
     /// Names `path` in an I/O error.
     pub fn file(path: impl Into<PathBuf>) -> impl FnOnce(io::Error) -> Error {
         |cause| Error::File { path: path.into(), cause }
@@ -94,6 +130,10 @@ impl Error {
     pub(crate) fn last_os_error(what: &'static str) -> Error {
         Error::Resource { what, cause: io::Error::last_os_error() }
     }
+}
+
+fn needed_by(user: &Option<String>) -> String {
+    user.as_ref().map(|user| format!(", needed by `{}`", demangle(user))).unwrap_or_default()
 }
 
 /// A C++ or Rust symbol as its source spells it; any other name as it is.

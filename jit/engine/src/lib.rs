@@ -20,6 +20,7 @@ mod process;
 mod runtime;
 mod settle;
 mod tiers;
+mod typed;
 
 use std::sync::{Mutex, MutexGuard, PoisonError};
 
@@ -30,9 +31,10 @@ pub use error::{Error, FAILURE_STATUS, Result, demangle};
 pub use journal::{Event, EventKind, Stats};
 pub use link::Link;
 pub use monitor::{FunctionState, GainOverCost, Job, LoopState, Policy, Snapshot, VersionState};
-pub use options::{Listener, Options, Tier};
+pub use options::{Listener, Options, Thresholds, Tier};
 pub use process::{Host, for_each_library, set_host};
 pub use samovar_llvm::{Cpu, Format, emit, guard_reader};
+pub use typed::{FunctionPointer, Scalar};
 
 /// A panic in the optimiser is survived, so a lock that it held must stay usable.
 fn lock<T: ?Sized>(mutex: &Mutex<T>) -> MutexGuard<'_, T> {

@@ -21,6 +21,19 @@ pub enum Tier {
     Optimized,
 }
 
+/// The counts at which a [deterministic](Options::deterministic) engine optimises.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub struct Thresholds {
+    /// The call of a function at which it is recompiled.
+    pub calls: u64,
+    /// The arrival at a loop's header at which the loop is entered.
+    pub iterations: u64,
+}
+
+impl Thresholds {
+    pub(crate) const STRESS: Thresholds = Thresholds { calls: 3, iterations: 4 };
+}
+
 /// A function that is told what the engine does.
 pub type Listener = Arc<dyn Fn(&Event) + Send + Sync>;
 
@@ -34,6 +47,10 @@ pub struct Options {
     ///
     /// There is no monitor thread, so a run of a program with one thread is repeatable.
     pub stress: bool,
+    /// Optimise at these counts, while the program waits, in place of asking the policy.
+    ///
+    /// Nothing then depends on time, so a program with one thread gets the same events and code in every run.
+    pub deterministic: Option<Thresholds>,
     /// Whether all inputs are linked before anything runs and the embedder asks only for the entry function.
     ///
     /// The optimiser may then assume that it sees every use of a symbol, even one that is not internal.
@@ -58,7 +75,8 @@ pub struct Options {
     pub listener: Option<Listener>,
     /// Called when running code reaches a function that is undefined or cannot be compiled, and so cannot go on.
     ///
-    /// By default it prints the error and ends the process with [`FAILURE_STATUS`].
+    /// By default it prints the error and ends the process with [`FAILURE_STATUS`]. It may panic instead, which
+    /// unwinds to a caller that came in through an `extern "C-unwind"` pointer.
     pub on_fatal: fn(&Error) -> !,
 }
 
@@ -67,6 +85,7 @@ impl Default for Options {
         Options {
             tier: Tier::default(),
             stress: false,
+            deterministic: None,
             sealed: false,
             pipeline: Pipeline::default(),
             policy: Arc::new(GainOverCost::default()),

@@ -16,7 +16,7 @@ use crate::cache::Memory;
 use crate::image::Image;
 use crate::monitor::Monitor;
 use crate::tiers::{Baseline, Body, Foreground, Version};
-use crate::{Event, Job, Link, Options, Result, Stats, lock};
+use crate::{Event, Job, Link, Options, Result, Stats, Thresholds, lock};
 
 pub(crate) struct Runtime {
     this: Weak<Runtime>,
@@ -46,6 +46,7 @@ impl Runtime {
         options.pipeline.verify_each |= options.stress;
         if options.stress {
             options.pipeline.limits = samovar_opt::Limits::eager();
+            options.deterministic.get_or_insert(Thresholds::STRESS);
         }
         let (started, image, foreground) = (Instant::now(), Image::new()?, Foreground::new(&options.cpu)?);
         let runtime = Arc::new_cyclic(|this| Runtime {

@@ -8,6 +8,7 @@ use std::sync::Arc;
 use samovar_ir::{Definition, Linkage, Symbol, SymbolFlags, SymbolKind, Visibility};
 
 use crate::image::{COUNTERS, REGIONS};
+use crate::link::Origin;
 use crate::process::{self, Library, in_engine};
 use crate::runtime::Runtime;
 use crate::tiers::{ONWARD, SUCCESSOR, TLS_GET_ADDR};
@@ -20,6 +21,8 @@ const REPLACEABLE_OPERATORS: [&str; 4] = ["_Znwm", "_Znam", "_ZdlPv", "_ZdaPv"];
 
 /// Makes `link`, which extends the runtime's present one, the runtime's.
 pub(crate) fn settle(runtime: &Runtime, mut link: Link) -> Result<()> {
+    let previous = in_engine(|| runtime.link());
+    in_engine(|| keep_bindings(runtime, &mut link, &previous))?;
     link.add_support()?;
     if has_own_allocator(&link) && link.symbols().lookup(TLS_GET_ADDR).is_none_or(|it| link.is_import(it)) {
         link.define_host_symbol(TLS_GET_ADDR, SymbolKind::Function, process::tls_get_addr as *const () as usize)?;
@@ -30,11 +33,11 @@ pub(crate) fn settle(runtime: &Runtime, mut link: Link) -> Result<()> {
         link.import(name, SymbolKind::Function);
     }
     let link = Arc::new(link);
-    let previous = in_engine(|| {
+    in_engine(|| {
         *lock(&runtime.facts) = None;
         runtime.recall(&link);
-        std::mem::replace(&mut *lock(&runtime.link), link.clone())
     });
+    publish(runtime, link.clone())?;
 
     let is_operator =
         |&symbol: &Symbol| REPLACEABLE_OPERATORS.iter().any(|it| link.symbols()[symbol].name.starts_with(it));
@@ -63,6 +66,30 @@ pub(crate) fn settle(runtime: &Runtime, mut link: Link) -> Result<()> {
         image.write_variables(&link)
     })?;
     in_engine(|| route_allocator(runtime, &link).and_then(|()| override_libraries(runtime, &link)))
+}
+
+/// Makes `link` the runtime's, and at the same moment makes the stubs of replaceable functions agree with it.
+pub(crate) fn publish(runtime: &Runtime, link: Arc<Link>) -> Result<()> {
+    in_engine(|| {
+        let mut image = runtime.image();
+        let previous = std::mem::replace(&mut *lock(&runtime.link), link.clone());
+        for symbol in link.replaceable_functions().filter(|&symbol| link.origin(symbol) != previous.origin(symbol)) {
+            match link.origin(symbol) {
+                Origin::Replaceable(body) => image.place(&link, body).and_then(|to| image.redirect(&link, symbol, to)),
+                _ => image.withdraw(&link, symbol),
+            }?;
+        }
+        Ok(())
+    })
+}
+
+/// A later input may define only what has not been bound to something else yet.
+fn keep_bindings(runtime: &Runtime, link: &mut Link, previous: &Link) -> Result<()> {
+    link.keep_bindings(previous, |symbol, kind| {
+        // The stub of a function that nothing defined is still free to lead anywhere.
+        let is_awaited = previous.is_import(symbol) && kind != SymbolKind::Variable;
+        runtime.lifted(symbol).is_some() || runtime.image().is_bound(symbol, is_awaited)
+    })
 }
 
 /// Lets shared libraries and `dlsym` find those of `symbols` that the program defines and does not hide.

@@ -21,7 +21,7 @@ pub(crate) fn is_near(link: &Link, symbol: Symbol) -> bool {
     match link.origin(symbol) {
         Origin::Alias(target, _) => is_near(link, target),
         Origin::Unit(..) | Origin::Common => !link.is_import(symbol) && !is_large(&link.symbols()[symbol]),
-        Origin::Object(_) | Origin::Section(..) => true,
+        Origin::Object(_) | Origin::Section(..) | Origin::Replaceable(_) | Origin::Removed => true,
         Origin::Import | Origin::Host(_) => false,
     }
 }

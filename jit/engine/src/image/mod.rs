@@ -105,6 +105,7 @@ impl Image {
         let address = match link.origin(symbol) {
             Origin::Alias(target, offset) => self.place(link, target)?.wrapping_add_signed(offset as isize),
             Origin::Host(address) => address,
+            Origin::Replaceable(_) | Origin::Removed => self.stubs.create(symbol, declaration.align)?,
             _ if declaration.flags.contains(SymbolFlags::THREAD_LOCAL) => return self.place_thread_local(link, symbol),
             Origin::Unit(..) | Origin::Common if declaration.kind == SymbolKind::Variable => {
                 self.place_variable(link, symbol)?
@@ -149,6 +150,18 @@ impl Image {
     pub fn redirect(&mut self, link: &Link, symbol: Symbol, target: usize) -> Result<()> {
         let stub = self.place(link, symbol)?;
         self.stubs.redirect(symbol, stub, target)
+    }
+
+    /// Makes the calls of `symbol` lead to the first-call path again.
+    pub fn withdraw(&mut self, link: &Link, symbol: Symbol) -> Result<()> {
+        let stub = self.place(link, symbol)?;
+        self.stubs.reset(symbol, stub)
+    }
+
+    /// Whether `symbol` has been given an address, other than, if `can_use_stub`, a stub that leads nowhere yet.
+    pub fn is_bound(&self, symbol: Symbol, can_use_stub: bool) -> bool {
+        let is_idle_stub = |address| self.stubs.symbol_at(address) == Some(symbol) && self.target(symbol).is_none();
+        self.addresses[symbol].is_some_and(|address| !(can_use_stub && is_idle_stub(address)))
     }
 }
 

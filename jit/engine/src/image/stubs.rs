@@ -13,6 +13,7 @@ use super::slab::{Area, Slab};
 use crate::Result;
 
 const JUMP: u8 = 0xe9;
+const JUMP_BYTES: usize = 5;
 const CALL: u8 = 0xe8;
 /// `push [rip + 10]` and `jmp [rip + 12]`, padded so that the two words they read follow at 16 and 24.
 const PUSH_AND_JUMP: [u8; 16] = [0xff, 0x35, 10, 0, 0, 0, 0xff, 0x25, 12, 0, 0, 0, 0xcc, 0xcc, 0xcc, 0xcc];
@@ -77,6 +78,13 @@ impl Stubs {
             // SAFETY: both a stub's jump and a recorded call are patchable, and `target` implements their function.
             unsafe { patch(site, target) };
         }
+        Ok(())
+    }
+
+    /// Undoes every redirection of `symbol`.
+    pub fn reset(&mut self, symbol: Symbol, stub: usize) -> Result<()> {
+        self.redirect(symbol, stub, stub + JUMP_BYTES)?;
+        self.targets[symbol] = None;
         Ok(())
     }
 

@@ -3,6 +3,7 @@
 //! Only declarations are read here. A body or initialiser is lifted when [`Link::definition`] is asked for it.
 
 mod archive;
+mod changes;
 mod initializers;
 mod inputs;
 mod library;
@@ -16,7 +17,9 @@ use std::path::PathBuf;
 use std::sync::Arc;
 
 use rustc_hash::{FxHashMap, FxHashSet};
-use samovar_ir::{Data, Declaration, Definition, Linkage, Module, SecondaryMap, Symbol, SymbolFlags, SymbolKind};
+use samovar_ir::{
+    Data, Declaration, Definition, Function, Linkage, Module, SecondaryMap, Symbol, SymbolFlags, SymbolKind,
+};
 
 pub(crate) use initializers::Phase;
 pub(crate) use native::NativeObject;
@@ -42,6 +45,12 @@ pub struct Link {
     /// The symbols that shared libraries refer to.
     wanted_by_libraries: Vec<String>,
     has_aliases: bool,
+    replaceable: Vec<Symbol>,
+    replacement: Option<changes::Replacement>,
+    /// The name that each removed function had.
+    removed: FxHashMap<Symbol, String>,
+    /// Whether bitcode is read in full as it is added. LLVM ends the process if it finds a body corrupt only later.
+    pub(crate) reads_whole_files: bool,
 }
 
 /// Where a symbol's definition is.
@@ -62,6 +71,10 @@ pub(crate) enum Origin {
     Alias(Symbol, i64),
     /// At an address that the embedder gave.
     Host(usize),
+    /// Behind a stub that leads to this function's, for now.
+    Replaceable(Symbol),
+    /// Nowhere any more.
+    Removed,
 }
 
 impl Link {
@@ -90,6 +103,14 @@ impl Link {
         Ok(Some(definition))
     }
 
+    /// Lifts the body of `symbol`.
+    pub(crate) fn function(&self, symbol: Symbol) -> Result<Function> {
+        match self.definition(symbol)? {
+            Some(Definition::Function(func)) => Ok(func),
+            _ => Err(Error::input(&self.symbols[symbol].name, "the symbol is called, but is not a function")),
+        }
+    }
+
     /// Lifts everything into one module, with the functions from bitcode in canonical form. Native inputs cannot be part of it.
     pub fn to_module(&self) -> Result<Module> {
         if let Some(object) = self.objects.iter().find(|object| object.asm_of.is_none()) {
@@ -115,7 +136,7 @@ impl Link {
     }
 
     /// The names of the inputs that hold code, for messages.
-    pub fn input_names(&self) -> String {
+    pub(crate) fn input_names(&self) -> String {
         let objects = self.objects.iter().filter(|object| object.asm_of.is_none()).map(|object| &*object.name);
         self.units
             .iter()
@@ -202,8 +223,8 @@ impl Link {
         match origin {
             Origin::Unit(unit, _) => self.units[unit].name.clone(),
             Origin::Object(object) | Origin::Section(object, _) => self.objects[object].name.clone(),
-            Origin::Alias(target, _) => self.origin_name(self.origins[target]),
-            Origin::Import | Origin::Common | Origin::Host(_) => "the host".into(),
+            Origin::Alias(target, _) | Origin::Replaceable(target) => self.origin_name(self.origins[target]),
+            Origin::Import | Origin::Common | Origin::Host(_) | Origin::Removed => "the host".into(),
         }
     }
 }

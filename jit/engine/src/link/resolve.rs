@@ -26,6 +26,9 @@ impl Link {
             self.origins[symbol] = origin;
             return Ok(symbol);
         };
+        if self.take_as_replacement(symbol, &new, origin) {
+            return Ok(symbol);
+        }
         let mut old = self.symbols[symbol].clone();
         match (old.linkage, new.linkage) {
             (Linkage::Strong, Linkage::Strong) => {
@@ -47,7 +50,7 @@ impl Link {
     }
 
     /// An internal symbol gives up its name to one that other inputs can see.
-    fn step_aside_if_internal(&mut self, symbol: Symbol) -> bool {
+    pub(super) fn step_aside_if_internal(&mut self, symbol: Symbol) -> bool {
         let is_internal = self.symbols[symbol].linkage == Linkage::Internal;
         if is_internal {
             let mut renamed = self.symbols[symbol].clone();

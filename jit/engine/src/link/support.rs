@@ -29,6 +29,10 @@ impl Link {
         if CPU_MODEL.iter().any(|name| self.imports(name)) {
             self.add_compiler_support()?;
         }
+        let has_handle = self.symbols.lookup(DSO_HANDLE).is_some() && !self.imports(DSO_HANDLE);
+        if has_handle && !FORWARDERS.iter().any(|(name, ..)| self.imports(name)) {
+            return Ok(());
+        }
         let mut module = Module::default();
         let hidden =
             |name, kind| Declaration { visibility: Visibility::Hidden, ..Declaration::new(name, kind, Linkage::Weak) };

@@ -67,7 +67,8 @@ impl Link {
 
     pub(super) fn add_bitcode(&mut self, name: &str, bytes: Vec<u8>) -> Result<()> {
         let (size, digest) = (bytes.len(), blake3::hash(&bytes));
-        let (bitcode, interface) = Bitcode::open(name, bytes)?;
+        let (bitcode, interface) =
+            if self.reads_whole_files { Bitcode::read(name, bytes) } else { Bitcode::open(name, bytes) }?;
         self.add_unit(name, interface, Reader::Bitcode(Mutex::new(bitcode), digest), size)
     }
 

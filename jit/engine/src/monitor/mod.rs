@@ -58,7 +58,7 @@ enum Step {
 impl Monitor {
     /// Starts the thread, or wakes it. If there is none to be had, the next first call tries again.
     pub fn note_first_call(&self, runtime: &Runtime) {
-        if runtime.options.tier != Tier::Adaptive || runtime.options.stress {
+        if runtime.options.tier != Tier::Adaptive || runtime.options.deterministic.is_some() {
             return;
         }
         let mut thread = lock(&self.thread);

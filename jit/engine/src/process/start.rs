@@ -36,9 +36,11 @@ pub(super) fn running() -> Option<&'static Runtime> {
 }
 
 /// An `argv` that the program may change and keep, with its strings in a row as the kernel lays them out.
-pub(crate) struct Arguments(&'static mut [*mut c_char]);
+pub(crate) struct Arguments(&'static [*mut c_char]);
 
 impl Arguments {
+    pub const NONE: Arguments = Arguments(&[null_mut()]);
+
     pub fn new(args: &[OsString]) -> Arguments {
         let strings = args.iter().flat_map(|arg| arg.as_bytes().iter().copied().chain([0]));
         let mut next = strings.collect::<Vec<u8>>().leak().as_mut_ptr().cast::<c_char>();

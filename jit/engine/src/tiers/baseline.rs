@@ -48,7 +48,7 @@ impl Runtime {
     }
 
     fn add_baseline(&self, link: &Link, symbol: Symbol, layout: Layout) -> Result<Arc<Baseline>> {
-        let tripwires = if self.options.stress { stress::words(layout) } else { 0 };
+        let tripwires = if self.options.deterministic.is_some() { stress::words(layout) } else { 0 };
         let table = self.image().new_table(layout.probe_words + layout.entry_words + tripwires)?;
         let new = Arc::new(Baseline::new(symbol, layout, table));
         self.restore_counts(link, &new);
@@ -135,7 +135,7 @@ impl Runtime {
         let table = link.symbols().lookup(COUNTERS).expect("every link declares the counters");
         probes.instrument(&mut func, table);
         entries.add_polls(&mut func, table, layout.probe_words, entered);
-        if self.options.stress && self.options.tier == Tier::Adaptive && can_optimize(&func) {
+        if self.options.deterministic.is_some() && self.options.tier == Tier::Adaptive && can_optimize(&func) {
             stress::add_tripwires(
                 self,
                 baseline.symbol,

@@ -10,7 +10,7 @@ use samovar_opt::Program;
 use super::Baseline;
 use crate::link::Origin;
 use crate::runtime::Runtime;
-use crate::{Error, Link, Result, lock, settle};
+use crate::{Link, Result, lock, settle};
 
 /// What the engine holds of one function.
 #[derive(Clone, Default)]
@@ -28,10 +28,7 @@ impl Runtime {
         if let Some(func) = self.lifted(symbol) {
             return Ok(func);
         }
-        let Some(Definition::Function(func)) = link.definition(symbol)? else {
-            return Err(Error::input(&link.symbols()[symbol].name, "the symbol is called, but is not a function"));
-        };
-        let func = Arc::new(samovar_opt::canonicalize(func));
+        let func = Arc::new(samovar_opt::canonicalize(link.function(symbol)?));
         Ok(lock(&self.bodies)[symbol].canonical.get_or_insert(func).clone())
     }
 
@@ -68,7 +65,7 @@ impl<'a> View<'a> {
         let baseline = self.runtime.planned(self.link, symbol)?.filter(|baseline| baseline.calls() > 0);
         let counted = baseline.map(|baseline| {
             let (profile, values) = baseline.profile(&canonical);
-            profile.annotate(&canonical, &values, |address| self.runtime.callee_at(address))
+            profile.annotate(&canonical, &values, |address| self.runtime.callee_at(self.link, address))
         });
         // Of this run's counts and a profile that was given, those that saw more.
         let known = [self.runtime.imported(self.link, symbol, &canonical), counted].into_iter().flatten();

@@ -43,7 +43,7 @@ fn save_area_size() -> usize {
 }
 
 #[unsafe(naked)]
-unsafe extern "C" fn save_and_compile() {
+unsafe extern "C-unwind" fn save_and_compile() {
     naked_asm!(
         ".cfi_startproc",
         ".cfi_def_cfa_offset 24",
@@ -101,7 +101,7 @@ unsafe extern "C" fn save_and_compile() {
     )
 }
 
-unsafe extern "C" fn compile(runtime: &Runtime, in_stub: usize, in_caller: usize) -> usize {
+unsafe extern "C-unwind" fn compile(runtime: &Runtime, in_stub: usize, in_caller: usize) -> usize {
     // SAFETY: only `save_and_compile` calls this, with what the stub pushed.
     runtime.first_call(unsafe { symbol_of_first_call(in_stub) }, in_caller)
 }

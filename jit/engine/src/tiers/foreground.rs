@@ -7,7 +7,7 @@ use super::Compilers;
 use crate::link::Origin;
 use crate::process::{Stack, in_engine};
 use crate::runtime::Runtime;
-use crate::{Error, Link, Result, lock};
+use crate::{Link, Result, lock};
 
 /// What the program's threads take turns to compile with.
 pub(crate) struct Foreground {
@@ -68,10 +68,7 @@ impl Runtime {
             _ => {}
         }
         let image = self.image();
-        image.target(symbol).map(Step::Ready).ok_or_else(|| {
-            let name = |symbol: Symbol| link.symbols()[symbol].name.clone();
-            Error::Undefined { name: name(symbol), user: image.function_at(caller).map(name) }
-        })
+        image.target(symbol).map(Step::Ready).ok_or_else(|| link.missing(symbol, image.function_at(caller)))
     }
 
     /// The resolver is the program's code, so it runs outside the engine.

@@ -11,6 +11,7 @@ mod optimized;
 mod profiles;
 mod recall;
 mod reprofile;
+mod requests;
 mod stress;
 mod version;
 

@@ -24,6 +24,11 @@ const SCAN_PATIENCE: u32 = 30;
 impl Runtime {
     /// Does `job`, and says whether it worked. If not, the program goes on in the code that it has.
     pub fn optimize(&self, job: Job, compilers: &mut Compilers) -> bool {
+        self.run_job(job, compilers).is_ok()
+    }
+
+    /// Does `job`, and records how that went.
+    pub(super) fn run_job(&self, job: Job, compilers: &mut Compilers) -> Result<()> {
         let (started, link) = (Instant::now(), self.link());
         let outcome =
             catch_unwind(AssertUnwindSafe(|| self.try_optimize(&link, job, compilers))).unwrap_or_else(|panic| {
@@ -33,8 +38,7 @@ impl Runtime {
             });
         outcome
             .map(|event| self.record(event, started))
-            .map_err(|error| self.record_failure(job.symbol(), &error, started))
-            .is_ok()
+            .inspect_err(|error| self.record_failure(job.symbol(), error, started))
     }
 
     pub fn record_failure(&self, symbol: Symbol, error: &Error, started: Instant) {
@@ -124,7 +128,7 @@ impl Runtime {
             return facts.clone();
         }
         let scan_time = SCAN_TIME_PER_BYTE.saturating_mul(link.unit_bytes().try_into().unwrap_or(u32::MAX));
-        let is_timed = self.options.tier == Tier::Adaptive && !self.options.stress;
+        let is_timed = self.options.tier == Tier::Adaptive && self.options.deterministic.is_none();
         if is_timed && scan_time > Duration::from_millis(2).max(self.started.elapsed() / SCAN_PATIENCE) {
             return Arc::default();
         }

@@ -1,6 +1,6 @@
 //! Profile files: starting from one, and making one.
 
-use samovar_ir::{Function, Symbol};
+use samovar_ir::{EntityRef, Function, Symbol};
 use samovar_profile::{Mismatch, ProfileFile};
 
 use crate::runtime::Runtime;
@@ -26,20 +26,24 @@ impl Runtime {
 
     /// All that has been counted so far, with the tiering events.
     pub fn export_profile(&self) -> Result<ProfileFile> {
-        let (link, baselines, mut file) = (self.link(), lock(&self.counting).clone(), ProfileFile::default());
+        let baselines = lock(&self.counting).clone();
+        let (link, mut file) = (self.link(), ProfileFile::default());
         for baseline in baselines.iter().filter(|baseline| baseline.calls() > 0) {
             self.planned(&link, baseline.symbol)?;
             let canonical = self.canonical(&link, baseline.symbol)?;
             let (profile, values) = baseline.profile(&canonical);
             file.add(link.symbols(), (baseline.symbol, &canonical), &profile, &values, |address| {
-                self.callee_at(address)
+                self.callee_at(&link, address)
             });
         }
         file.events = lock(&self.events).clone();
         Ok(file)
     }
 
-    pub(super) fn callee_at(&self, address: u64) -> Option<Symbol> {
-        self.image().function_with_address(address as usize)
+    /// The program may already be calling functions that were added after `link`.
+    pub(super) fn callee_at(&self, link: &Link, address: u64) -> Option<Symbol> {
+        self.image()
+            .function_with_address(address as usize)
+            .filter(|callee| callee.index() < link.symbols().symbols().len())
     }
 }

@@ -27,8 +27,10 @@ impl Runtime {
     pub fn recall(&self, link: &Link) {
         let options = &self.options;
         // These are for watching the optimiser at work, or choose what it sees.
-        let is_plain =
-            !options.stress && options.observer.is_none() && options.profile.is_none() && !options.keeps_profile;
+        let is_plain = options.deterministic.is_none()
+            && options.observer.is_none()
+            && options.profile.is_none()
+            && !options.keeps_profile;
         let cache = options.cache.as_ref().filter(|_| options.sealed && is_plain);
         *lock(&self.memory) = cache.and_then(|cache| Memory::recall(cache, link, options));
     }

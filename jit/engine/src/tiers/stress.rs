@@ -1,16 +1,11 @@
-//! Stress mode: baseline code itself asks to be optimised after a few calls or iterations, and waits for it.
+//! Deterministic mode: baseline code itself asks to be optimised after a fixed number of calls or iterations, and waits for it.
 
 use samovar_ir::{Block, CallInfo, Constant, Editor, EntityRef, IntCond, Intern, Signature, Symbol, Target, Type};
 use samovar_opt::LoopEntries;
 
 use super::Layout;
-use crate::Job;
 use crate::runtime::Runtime;
-
-/// The call of a function at which it is recompiled.
-const CALLS: u64 = 3;
-/// The arrival at a loop header at which the loop is entered.
-const ITERATIONS: u64 = 4;
+use crate::{Job, Thresholds};
 
 /// How many words the tripwires need.
 pub(super) fn words(layout: Layout) -> usize {
@@ -26,8 +21,9 @@ pub(super) fn add_tripwires(
     table: Symbol,
     first: usize,
 ) {
-    let headers = entries.entries().iter().map(|entry| (entry.header, ITERATIONS));
-    for (place, (block, threshold)) in [(func.entry(), CALLS)].into_iter().chain(headers).enumerate() {
+    let Some(Thresholds { calls, iterations }) = runtime.options.deterministic else { return };
+    let headers = entries.entries().iter().map(|entry| (entry.header, iterations));
+    for (place, (block, threshold)) in [(func.entry(), calls)].into_iter().chain(headers).enumerate() {
         let counter = Constant::Address(table, (first + place) as i64 * 8);
         add_tripwire(func, block, counter, threshold, [std::ptr::from_ref(runtime) as usize, symbol.index(), place]);
     }
@@ -36,7 +32,7 @@ pub(super) fn add_tripwires(
 fn add_tripwire(func: &mut Editor, block: Block, counter: Constant, threshold: u64, args: [usize; 3]) {
     let (rest, report) = (func.split_after_params(block), func.add_block());
     let mut at = func.at_end(block);
-    let (before, last) = (at.count(counter, 1), at.int(Type::I64, (threshold - 1).into()));
+    let (before, last) = (at.count(counter, 1), at.int(Type::I64, threshold.saturating_sub(1).into()));
     let is_tripped = at.icmp(IntCond::Eq, before, last);
     at.branch(is_tripped, Target::new(report, &[]), Target::new(rest, &[]));
 

@@ -48,9 +48,18 @@ impl Bitcode {
     ///
     /// `name` stands for the file in messages.
     pub fn open(name: &str, bytes: Vec<u8>) -> Result<(Bitcode, Module), Error> {
+        Bitcode::load(name, bytes, true)
+    }
+
+    /// As [`open`](Self::open), but LLVM reads every body now, while it can still report a corrupt one as an error.
+    pub fn read(name: &str, bytes: Vec<u8>) -> Result<(Bitcode, Module), Error> {
+        Bitcode::load(name, bytes, false)
+    }
+
+    fn load(name: &str, bytes: Vec<u8>, is_lazy: bool) -> Result<(Bitcode, Module), Error> {
         let size = bytes.len();
         let opened = guard::reading(name, size, || {
-            let mut reader = Box::new(Reader::new(bytes)?);
+            let mut reader = Box::new(Reader::new(bytes, is_lazy)?);
             let module = reader.declarations()?;
             Ok((Bitcode { name: name.to_owned(), size, reader: Some(reader) }, module))
         });
@@ -95,13 +104,14 @@ struct Reader {
 }
 
 impl Reader {
-    fn new(bytes: Vec<u8>) -> Lifted<Reader> {
+    fn new(bytes: Vec<u8>, is_lazy: bool) -> Lifted<Reader> {
         let context = Context::new();
         let module = match bytes[..] {
             [] => return Err("the file is empty".into()),
             [b'B', b'C', 0xc0, 0xde, ..] | [0xde, 0xc0, 0x17, 0x0b, ..] => {
                 context.discard_names(true);
-                sys::Module::read_lazily(&context, bytes)
+                let read = if is_lazy { sys::Module::read_lazily } else { sys::Module::parse };
+                read(&context, bytes)
                     .map_err(|report| format!("the bitcode is truncated or corrupt: {}", summarize(&report, 1)))?
             }
             _ => sys::Module::parse(&context, bytes)
