@@ -10,9 +10,9 @@ use rustc_hash::FxHashMap;
 use samovar_ir::{Symbol, SymbolKind};
 
 use super::reach::Reach;
+use crate::lock;
 use crate::runtime::Runtime;
 use crate::tiers::{Baseline, Compilers};
-use crate::{Link, lock};
 
 /// What a guess gains, in the logarithm of its chance, by being made one called function later than another.
 const RECENCY: f64 = 0.06;
@@ -64,13 +64,13 @@ impl PartialOrd for Candidate {
 impl Runtime {
     /// Compiles the likeliest callee if it has at least the chance `least`, and says whether there was one.
     pub fn compile_likeliest(&self, least: f64, compilers: &mut Compilers) -> bool {
-        let link = self.link();
-        let Some(Candidate { score, symbol }) = lock(&self.monitor.ahead).take(self, &link, least) else {
+        let Some(Candidate { score, symbol }) = lock(&self.monitor.ahead).take(self, least) else {
             return false;
         };
+        let link = self.link();
         // A function that cannot be compiled is an error only when it is called.
         if self.canonical(&link, symbol).is_ok() {
-            lock(&self.monitor.ahead).spread(self, &link, (symbol, 0), score - DOUBT);
+            lock(&self.monitor.ahead).spread(self, (symbol, 0), score - DOUBT);
             let _ = self.compile_ahead(&link, symbol, compilers);
         }
         true
@@ -78,14 +78,14 @@ impl Runtime {
 }
 
 impl Ahead {
-    fn take(&mut self, runtime: &Runtime, link: &Link, least: f64) -> Option<Candidate> {
+    fn take(&mut self, runtime: &Runtime, least: f64) -> Option<Candidate> {
         let new = lock(&runtime.counting)[self.baselines_seen..].to_vec();
         self.baselines_seen += new.len();
         self.waiting.extend(new);
         // One that was not taken from here is being compiled for a call.
         let is_guess = |symbol| self.known.get(&symbol).is_some_and(|guess| guess.is_taken);
         let called: Vec<_> = self.waiting.extract_if(.., |it| it.calls() > 0 || !is_guess(it.symbol)).collect();
-        called.into_iter().for_each(|baseline| self.note_call(runtime, link, baseline.symbol));
+        called.into_iter().for_each(|baseline| self.note_call(runtime, baseline.symbol));
         while self.candidates.peek()?.score >= self.date + least.ln() {
             let candidate = self.candidates.pop()?;
             let guess = self.known.get_mut(&candidate.symbol)?;
@@ -97,18 +97,20 @@ impl Ahead {
         None
     }
 
-    fn note_call(&mut self, runtime: &Runtime, link: &Link, symbol: Symbol) {
+    fn note_call(&mut self, runtime: &Runtime, symbol: Symbol) {
         self.date += RECENCY;
         if let Some(site) = self.known.get(&symbol).map(|guess| guess.site) {
-            self.spread(runtime, link, site, self.date);
+            self.spread(runtime, site, self.date);
         }
-        self.spread(runtime, link, (symbol, 0), self.date);
+        self.spread(runtime, (symbol, 0), self.date);
     }
 
     /// Scores what follows a block of `caller` that has `score` itself.
-    fn spread(&mut self, runtime: &Runtime, link: &Link, (caller, start): (Symbol, usize), score: f64) {
+    fn spread(&mut self, runtime: &Runtime, (caller, start): (Symbol, usize), score: f64) {
         // Code that came from the cache has not been lifted, and its callees are probably in the cache too.
         let Some(func) = runtime.lifted(caller) else { return };
+        // An earlier link might not have the caller, as inputs can be added at any time.
+        let link = runtime.link();
         let is_defined = |callee| link.defines(callee, SymbolKind::Function);
         let reach = self.reaches.entry(caller).or_insert_with(|| Reach::new(&func, is_defined));
         reach.spread(start, if start == 0 { 0.0 } else { LEAST_SEQUEL }, |symbol, block, chance| {
