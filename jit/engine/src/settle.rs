@@ -12,12 +12,15 @@ use crate::link::Origin;
 use crate::process::{self, Library, in_engine};
 use crate::runtime::Runtime;
 use crate::tiers::{ONWARD, SUCCESSOR, TLS_GET_ADDR};
-use crate::{Link, Result, lock};
+use crate::{Link, Result, Tier, lock};
 
 /// The libraries that are opened, in this order, for as long as imports are missing.
 const IMPLIED_LIBRARIES: [&str; 3] = ["libm.so.6", "libstdc++.so.6", "libatomic.so.1"];
 /// How the names of C++'s replaceable `operator new` and `operator delete` start.
 const REPLACEABLE_OPERATORS: [&str; 4] = ["_Znwm", "_Znam", "_ZdlPv", "_ZdaPv"];
+/// The functions through which a program sees or tunes what the allocator does with freed blocks.
+const HEAP_INSPECTORS: [&str; 7] =
+    ["mallinfo", "mallinfo2", "malloc_info", "malloc_stats", "malloc_trim", "mallopt", "mtrace"];
 
 /// Makes `link`, which extends the runtime's present one, the runtime's.
 pub(crate) fn settle(runtime: &Runtime, mut link: Link) -> Result<()> {
@@ -33,6 +36,7 @@ pub(crate) fn settle(runtime: &Runtime, mut link: Link) -> Result<()> {
         link.import(name, SymbolKind::Function);
     }
     let link = Arc::new(link);
+    make_up_for_monitor(runtime, &link);
     in_engine(|| {
         *lock(&runtime.facts) = None;
         runtime.recall(&link);
@@ -126,6 +130,20 @@ fn open_library(runtime: &Runtime, link: &Link, path: &Path) -> Result<()> {
     let library = process::with_private_heap(has_own_allocator(link), || Library::open(path))?;
     in_engine(|| runtime.image().libraries.add(library));
     Ok(())
+}
+
+/// This comes before imports are looked up, so that the program calls the host's routes directly.
+fn make_up_for_monitor(runtime: &Runtime, link: &Link) {
+    let Some(host) = process::host().filter(|_| runtime.options.sealed && runtime.options.tier == Tier::Adaptive)
+    else {
+        return;
+    };
+    let is_own = |name: &&str| link.symbols().lookup(name).is_some_and(|symbol| !link.is_import(symbol));
+    let is_inspected = HEAP_INSPECTORS.iter().any(|name| link.symbols().lookup(name).is_some());
+    // A library may bring an allocator too.
+    if !is_inspected && !host.interposed().iter().any(is_own) && link.libraries().is_empty() {
+        host.make_up_for_monitor();
+    }
 }
 
 fn has_own_allocator(link: &Link) -> bool {

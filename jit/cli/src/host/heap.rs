@@ -9,6 +9,8 @@ use std::sync::atomic::{AtomicPtr, Ordering};
 
 use mimalloc::{MiMalloc, sys};
 
+use super::spares;
+
 #[global_allocator]
 static RUST_ALLOCATOR: MiMalloc = MiMalloc;
 
@@ -16,14 +18,14 @@ thread_local! {
     static IS_PRIVATE: Cell<bool> = const { Cell::new(false) };
 }
 
-type Block = *mut c_void;
+pub(super) type Block = *mut c_void;
 
 unsafe extern "C" {
-    fn __libc_malloc(size: usize) -> Block;
-    fn __libc_calloc(count: usize, size: usize) -> Block;
-    fn __libc_realloc(block: Block, size: usize) -> Block;
+    pub(super) fn __libc_malloc(size: usize) -> Block;
+    pub(super) fn __libc_calloc(count: usize, size: usize) -> Block;
+    pub(super) fn __libc_realloc(block: Block, size: usize) -> Block;
     fn __libc_memalign(align: usize, size: usize) -> Block;
-    fn __libc_free(block: Block);
+    pub(super) fn __libc_free(block: Block);
 }
 
 /// The C library has no second name for this one.
@@ -94,6 +96,15 @@ fn route_of(name: &str) -> Option<&'static AtomicPtr<()>> {
 
 pub fn routed(name: &str) -> Option<usize> {
     route_of(name).map(|route| route.load(Ordering::Relaxed) as usize)
+}
+
+/// Sends the calls that go to the C library through the [`spares`](super::spares) of this thread.
+pub fn keep_spares() {
+    spares::enable();
+    route("malloc", spares::malloc as *const () as usize);
+    route("calloc", spares::calloc as *const () as usize);
+    route("realloc", spares::realloc as *const () as usize);
+    route("free", spares::free as *const () as usize);
 }
 
 pub fn route(name: &str, address: usize) {

@@ -2,6 +2,7 @@
 
 mod exit;
 mod heap;
+mod spares;
 mod tls_arena;
 mod unwind;
 
@@ -24,6 +25,10 @@ impl Host for ThisExecutable {
 
     fn route(&self, name: &str, address: usize) {
         heap::route(name, address);
+    }
+
+    fn make_up_for_monitor(&self) {
+        heap::keep_spares();
     }
 
     fn place_thread_local(&self, contents: &[u8], size: usize, align: usize) -> Option<i64> {

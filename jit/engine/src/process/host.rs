@@ -19,6 +19,11 @@ pub trait Host: Sync {
     /// Sends those calls to `address` from now on.
     fn route(&self, name: &str, address: usize);
 
+    /// Says that the program uses the C library's allocator, never inspects it, and is about to get a monitor thread.
+    ///
+    /// That thread slows the allocator down. The host may [route](Self::route) its calls somewhere faster.
+    fn make_up_for_monitor(&self) {}
+
     /// Reserves `size` bytes at a fixed distance from the thread pointer, and gives that distance if there is room.
     ///
     /// In this thread and every later one they start with `contents`, and then zeroes.
