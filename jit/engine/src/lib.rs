@@ -36,6 +36,11 @@ pub use process::{Host, for_each_library, set_host};
 pub use samovar_llvm::{Cpu, Format, emit, guard_reader};
 pub use typed::{FunctionPointer, Scalar};
 
+/// Has the tests run the manual's examples.
+#[cfg(doctest)]
+#[doc = include_str!("../../../docs/embedding.md")]
+struct Manual;
+
 /// A panic in the optimiser is survived, so a lock that it held must stay usable.
 fn lock<T: ?Sized>(mutex: &Mutex<T>) -> MutexGuard<'_, T> {
     mutex.lock().unwrap_or_else(PoisonError::into_inner)

@@ -79,7 +79,7 @@ pub(crate) enum Origin {
 
 impl Link {
     /// Every symbol's declaration.
-    pub fn symbols(&self) -> &Module {
+    pub(crate) fn symbols(&self) -> &Module {
         &self.symbols
     }
 
@@ -89,7 +89,7 @@ impl Link {
     }
 
     /// Lifts the definition of `symbol`, if an input in IR has it.
-    pub fn definition(&self, symbol: Symbol) -> Result<Option<Definition>> {
+    pub(crate) fn definition(&self, symbol: Symbol) -> Result<Option<Definition>> {
         let (unit, local) = match self.origins[symbol] {
             Origin::Unit(unit, local) => (&self.units[unit], local),
             Origin::Alias(target, offset) => return Ok(Some(Definition::Alias(target, offset))),
