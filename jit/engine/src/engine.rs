@@ -34,7 +34,7 @@ impl Engine {
         Ok(Engine { runtime, initialized: Mutex::new(0) })
     }
 
-    /// Adds inputs. If `add` fails or a symbol clashes, the engine stays as it was.
+    /// Adds inputs. If that fails, the engine stays as it was.
     pub fn link(&self, add: impl FnOnce(&mut Link) -> Result<()>) -> Result<()> {
         self.change(|mut link| {
             add(&mut link)?;

@@ -22,7 +22,7 @@ const REPLACEABLE_OPERATORS: [&str; 4] = ["_Znwm", "_Znam", "_ZdlPv", "_ZdaPv"];
 const HEAP_INSPECTORS: [&str; 7] =
     ["mallinfo", "mallinfo2", "malloc_info", "malloc_stats", "malloc_trim", "mallopt", "mtrace"];
 
-/// Makes `link`, which extends the runtime's present one, the runtime's.
+/// Makes `link`, which extends the runtime's present one, the runtime's. After a failure none of its inputs is.
 pub(crate) fn settle(runtime: &Runtime, mut link: Link) -> Result<()> {
     let previous = in_engine(|| runtime.link());
     in_engine(|| keep_bindings(runtime, &mut link, &previous))?;
@@ -36,40 +36,57 @@ pub(crate) fn settle(runtime: &Runtime, mut link: Link) -> Result<()> {
         link.import(name, SymbolKind::Function);
     }
     let link = Arc::new(link);
-    make_up_for_monitor(runtime, &link);
+    load(runtime, &link, &previous).or_else(|error| unload(runtime, &link, &previous).and(Err(error)))
+}
+
+fn load(runtime: &Runtime, link: &Arc<Link>, previous: &Link) -> Result<()> {
+    make_up_for_monitor(runtime, link);
     in_engine(|| {
         *lock(&runtime.facts) = None;
-        runtime.recall(&link);
+        runtime.recall(link);
     });
     publish(runtime, link.clone())?;
 
     let is_operator =
         |&symbol: &Symbol| REPLACEABLE_OPERATORS.iter().any(|it| link.symbols()[symbol].name.starts_with(it));
     let wanted = link.wanted_by_libraries().iter().filter_map(|name| link.symbols().lookup(name));
-    in_engine(|| export(runtime, &link, wanted.chain(link.symbols().symbols().filter(is_operator))))?;
+    in_engine(|| export(runtime, link, wanted.chain(link.symbols().symbols().filter(is_operator))))?;
     for path in &link.libraries()[previous.libraries().len()..] {
-        open_library(runtime, &link, path)?;
+        open_library(runtime, link, path)?;
     }
     let mut missing: Vec<Symbol> = link.symbols().symbols().filter(|&symbol| link.is_import(symbol)).collect();
     for implied in IMPLIED_LIBRARIES {
-        missing = in_engine(|| still_missing(runtime, &link, missing))?;
+        missing = in_engine(|| still_missing(runtime, link, missing))?;
         let is_needed = |&symbol: &Symbol| link.symbols()[symbol].linkage != Linkage::WeakImport;
         if !missing.iter().any(is_needed) {
             break;
         }
         // A system without the library can still run whatever does not call into it.
-        let _ = open_library(runtime, &link, Path::new(implied));
+        let _ = open_library(runtime, link, Path::new(implied));
     }
 
     in_engine(|| {
-        still_missing(runtime, &link, missing)?;
+        still_missing(runtime, link, missing)?;
         let mut image = runtime.image();
         image.libraries.prepare_support();
-        image.place_thread_locals(&link)?;
-        image.link_natives(&link)?;
-        image.write_variables(&link)
+        image.place_thread_locals(link)?;
+        image.link_natives(link)?;
+        image.write_variables(link)
     })?;
-    in_engine(|| route_allocator(runtime, &link).and_then(|()| override_libraries(runtime, &link)))
+    in_engine(|| route_allocator(runtime, link).and_then(|()| override_libraries(runtime, link)))
+}
+
+/// Goes back from `refused` to `previous`. The libraries that were opened stay open.
+fn unload(runtime: &Runtime, refused: &Link, previous: &Link) -> Result<()> {
+    let mut link = previous.clone();
+    link.reserve_handles(refused);
+    let link = Arc::new(link);
+    publish(runtime, link.clone())?;
+    let changed = refused.symbols().symbols().filter(|&symbol| refused.origin(symbol) != link.origin(symbol));
+    in_engine(|| {
+        *lock(&runtime.facts) = None;
+        runtime.image().forget(&link, changed)
+    })
 }
 
 /// Makes `link` the runtime's, and at the same moment makes the stubs of replaceable functions agree with it.

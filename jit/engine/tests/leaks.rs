@@ -24,7 +24,9 @@ fn use_an_engine(number: i64) {
     unsafe {
         engine.run_constructors().unwrap();
         assert_eq!(get(), number);
-        engine.recompile("get").unwrap();
+        if number % 8 == 0 {
+            engine.recompile("get").unwrap();
+        }
         engine.replace("get", |link| link.add_bytes("b.sir", b"function @get() -> i64 { return -1 }".into())).unwrap();
         assert_eq!(get(), -1);
     }

@@ -158,6 +158,20 @@ impl Image {
         self.stubs.reset(symbol, stub)
     }
 
+    /// Takes back the places of `symbols`, whose inputs are not in `link` after all. A stub stays, but leads nowhere.
+    pub fn forget(&mut self, link: &Link, symbols: impl Iterator<Item = Symbol>) -> Result<()> {
+        for symbol in symbols {
+            self.thread_locals.remove(&symbol);
+            match self.addresses[symbol] {
+                Some(stub) if self.stubs.symbol_at(stub) == Some(symbol) => self.stubs.reset(symbol, stub)?,
+                _ => self.addresses[symbol] = None,
+            }
+        }
+        self.unwritten.retain(|&symbol| self.addresses[symbol].is_some());
+        self.natives_linked = link.objects().len();
+        Ok(())
+    }
+
     /// Whether `symbol` has been given an address, other than, if `can_use_stub`, a stub that leads nowhere yet.
     pub fn is_bound(&self, symbol: Symbol, can_use_stub: bool) -> bool {
         let is_idle_stub = |address| self.stubs.symbol_at(address) == Some(symbol) && self.target(symbol).is_none();

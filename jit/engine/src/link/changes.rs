@@ -111,6 +111,15 @@ impl Link {
         self.retire(function);
     }
 
+    /// Keeps the handles that `refused` added from being given out again, as the engine may have notes on them.
+    pub(crate) fn reserve_handles(&mut self, refused: &Link) {
+        for _ in self.symbols.symbols().len()..refused.symbols.symbols().len() {
+            let filler = Declaration::new("samovar.refused", SymbolKind::Function, Linkage::Internal);
+            let symbol = self.symbols.declare_unique(filler);
+            self.origins[symbol] = Origin::Removed;
+        }
+    }
+
     /// Why `symbol`, which `user` needs, has no code.
     pub(crate) fn missing(&self, symbol: Symbol, user: Option<Symbol>) -> Error {
         let user = user.map(|user| self.symbols[user].name.clone());

@@ -80,7 +80,9 @@ pub(crate) struct Libraries {
 
 impl Libraries {
     pub fn add(&mut self, library: Library) {
-        self.named.push(library);
+        if self.named.iter().all(|known| known.0 != library.0) {
+            self.named.push(library);
+        }
     }
 
     /// The address that an import of `name` gets.

@@ -5,7 +5,7 @@ use std::sync::atomic::{AtomicI64, Ordering};
 use samovar_ir::SymbolKind;
 use samovar_jit::{Cpu, Error, Format, Link, emit};
 
-use crate::{engine_with, function, input, times};
+use crate::{SUM, engine_with, fatal_error, function, input, times};
 
 #[test]
 fn a_function_keeps_its_address_and_its_results_when_it_is_recompiled() {
@@ -41,6 +41,18 @@ fn a_refused_module_leaves_the_engine_as_it_was() {
     assert!(matches!(refusal, Err(Error::Duplicate { name, .. }) if name == "one"));
     assert!(matches!(engine.address("two"), Err(Error::Undefined { .. })));
     assert_eq!(function(&engine, "one")(0), 1);
+}
+
+#[test]
+fn a_module_that_cannot_be_loaded_is_taken_out_again() {
+    let engine = engine_with(&format!("declare i64 @term(i64) {SUM}"), false);
+    let sum = function(&engine, "sum");
+    let unloadable = times("term", 2) + "@absent = external global i8  @own = thread_local global ptr @absent";
+    let refusal = engine.link_replaceable(&["term"], input(&unloadable));
+    assert!(matches!(refusal, Err(Error::Undefined { name, .. }) if name == "absent"));
+    assert!(fatal_error(|| sum(10)).starts_with("undefined symbol `term`"));
+    engine.link(input(&(times("term", 3) + "@own = global i8 0"))).unwrap();
+    assert_eq!(sum(10), 135);
 }
 
 #[test]
