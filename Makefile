@@ -9,12 +9,22 @@ HARNESS = cargo run --quiet --package samovar-tests --bin harness --
 # A failed test's message ends with the command that repeats it; a backtrace of the harness would bury that.
 export RUST_LIB_BACKTRACE = 0
 
-.PHONY: build demo test lint bench ablation scaling conformance soak bless
+.PHONY: build dist check-install demo test lint bench ablation scaling conformance soak bless
 
 # The release binary, at target/release/samovar.
 build:
 	@tests/setup.sh build
 	cargo build --release --package samovar
+
+# A tarball of that binary, the manual and completions, in target/dist.
+dist: build
+	@packaging/dist.sh "$(CARGO_TARGET_DIR)/release/samovar" "$(CARGO_TARGET_DIR)/dist"
+
+# Builds the crates from their packages; installs with Cargo and from a tarball, and runs Lua with each.
+check-install:
+	@tests/setup.sh demo
+	cargo package --workspace --exclude samovar-tests
+	@$(HARNESS) install $(ARGS)
 
 # Runs the Lua interpreter, and shows what was recompiled and what that gained.
 demo:
@@ -32,11 +42,12 @@ lint:
 	cargo fmt --all --check
 	cp Cargo.lock examples/
 	cargo fmt $(EXAMPLES) --all --check
-	rustfmt --check --edition 2024 tests/workloads/*/src/main.rs
+	rustfmt --check --edition 2024 tests/workloads/*/src/main.rs tests/fixtures/manual/src/main.rs
 	cargo clippy --workspace --all-targets -- -D warnings
 	cargo clippy $(EXAMPLES) --target-dir $(CARGO_TARGET_DIR) --all-targets -- -D warnings
 	RUSTDOCFLAGS='-D warnings' cargo doc --workspace --no-deps
-	shellcheck .ci/run tests/setup.sh
+	tree=$$(cargo tree --all-features -p samovar-ir -p samovar-opt -p samovar-profile) && ! echo "$$tree" | grep llvm-sys
+	shellcheck .ci/run packaging/dist.sh tests/setup.sh tests/fixtures/manual/prepare.sh
 	cd jit/cli/src/report/page && npm ci --silent && npm run --silent lint
 
 # Samovar against lli and ahead-of-time builds; and against itself with groups of passes disabled, and at two sizes.

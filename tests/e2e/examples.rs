@@ -5,21 +5,21 @@ use std::path::PathBuf;
 use std::process::Command;
 
 use anyhow::{Context, Result};
-use samovar_tests::artifacts::{files_matching, in_package, target_dir};
+use samovar_tests::artifacts::{files_matching, in_checkout, target_dir};
 use samovar_tests::process::{self, AMPLE_SECONDS, Behaviour, Status, run_tool};
 use serde_json::Value;
 
 /// Always for all examples at once: one alone would give Samovar other features, and so compile it again.
 fn cargo(command: &str) -> Command {
     let mut cargo = Command::new(env!("CARGO"));
-    cargo.current_dir(in_package("../examples")).args([command, "--workspace", "--target-dir"]).arg(target_dir());
+    cargo.current_dir(in_checkout("examples")).args([command, "--workspace", "--target-dir"]).arg(target_dir());
     cargo
 }
 
 /// Builds everything, and gives each manifest with the program that `cargo run` would start.
 fn build() -> Result<Vec<(PathBuf, PathBuf)>> {
     // With the same versions, the dependencies that Samovar's own build has left serve here too.
-    fs::copy(in_package("../Cargo.lock"), in_package("../examples/Cargo.lock"))?;
+    fs::copy(in_checkout("Cargo.lock"), in_checkout("examples/Cargo.lock"))?;
     let messages = run_tool(cargo("build").args(["--all-targets", "--message-format=json-render-diagnostics"]))?;
     let messages = messages.lines().map(serde_json::from_str).collect::<Result<Vec<Value>, _>>()?;
     let paths = |built: &Value| Some((built["manifest_path"].as_str()?.into(), built["executable"].as_str()?.into()));
@@ -29,7 +29,7 @@ fn build() -> Result<Vec<(PathBuf, PathBuf)>> {
 #[test]
 fn every_example_runs_and_passes_its_tests() -> Result<()> {
     let programs = build()?;
-    let manifests = files_matching(&in_package("../examples").canonicalize()?, "*/Cargo.toml")?;
+    let manifests = files_matching(&in_checkout("examples"), "*/Cargo.toml")?;
     assert!(!manifests.is_empty());
     for manifest in manifests {
         let (_, program) = programs.iter().find(|(of, _)| *of == manifest).context("an example has no program")?;

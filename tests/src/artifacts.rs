@@ -18,9 +18,14 @@ pub fn in_package(relative: impl AsRef<Path>) -> PathBuf {
     Path::new(env!("CARGO_MANIFEST_DIR")).join(relative)
 }
 
+/// A path inside the checkout.
+pub fn in_checkout(relative: impl AsRef<Path>) -> PathBuf {
+    in_package("").with_file_name(relative.as_ref())
+}
+
 /// Cargo's target folder.
 pub fn target_dir() -> PathBuf {
-    path_from_env("CARGO_TARGET_DIR").unwrap_or_else(|| Path::new(env!("CARGO_MANIFEST_DIR")).with_file_name("target"))
+    path_from_env("CARGO_TARGET_DIR").unwrap_or_else(|| in_checkout("target"))
 }
 
 /// A path inside the cache.

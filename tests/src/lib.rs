@@ -12,6 +12,7 @@ pub mod artifacts;
 pub mod bench;
 pub mod case;
 pub mod conformance;
+pub mod install;
 pub mod process;
 pub mod product;
 pub mod program;

@@ -1,10 +1,10 @@
-//! The commands behind `make demo`, `make bench`, `make ablation`, `make scaling` and `make conformance`.
+//! The commands behind `make demo`, `bench`, `ablation`, `scaling`, `conformance` and `check-install`.
 
 use std::process::ExitCode;
 
 use clap::Parser;
 use samovar_tests::bench::{self, ablation, demo, scaling};
-use samovar_tests::conformance;
+use samovar_tests::{conformance, install};
 
 /// Measures Samovar, and checks it against native builds
 #[derive(Parser)]
@@ -19,6 +19,8 @@ enum Harness {
     Scaling,
     /// Run the long suites
     Conformance(conformance::Options),
+    /// Install with Cargo and from a tarball, and run a program with each
+    Install(install::Options),
 }
 
 fn main() -> ExitCode {
@@ -28,6 +30,7 @@ fn main() -> ExitCode {
         Harness::Ablation(options) => ablation::run(&options),
         Harness::Scaling => scaling::run(),
         Harness::Conformance(options) => conformance::run(&options),
+        Harness::Install(options) => install::run(&options),
     };
     result.inspect_err(|error| eprintln!("error: {error:#}")).map_or(ExitCode::FAILURE, |()| ExitCode::SUCCESS)
 }

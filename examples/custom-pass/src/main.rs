@@ -29,10 +29,10 @@ fn main() -> Result<(), Error> {
 
     let engine = Engine::new(options)?;
     engine.link(|link| link.add_bytes("ring.sir", include_bytes!("ring.sir").into()))?;
-    // SAFETY: this is the type of `@walk`, which is called only while the engine lives.
-    let walk = unsafe { std::mem::transmute::<usize, extern "C" fn(u64, u64) -> u64>(engine.address("walk")?) };
+    let walk: unsafe extern "C" fn(u64, u64) -> u64 = engine.function("walk")?;
     for size in [10, 100, 1000] {
-        println!("walk({size}, 1000) = {}", walk(size, 1000));
+        // SAFETY: `@walk` only computes, its divisor is not zero, and the engine is alive.
+        println!("walk({size}, 1000) = {}", unsafe { walk(size, 1000) });
     }
     remarks.lock().expect("the observer does not panic").0.iter().for_each(|remark| println!("{remark}"));
     Ok(())

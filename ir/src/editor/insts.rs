@@ -36,7 +36,7 @@ impl Editor {
     }
 
     /// Keeps [`new_scope_number`](Self::new_scope_number) from giving the numbers of a scope made elsewhere.
-    pub fn reserve_scope(&mut self, scope: Scope) {
+    pub(crate) fn reserve_scope(&mut self, scope: Scope) {
         self.func.scope_numbers = self.scope_numbers.max(scope.domain.max(scope.id).saturating_add(1));
     }
 

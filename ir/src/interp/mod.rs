@@ -12,6 +12,17 @@
 //!
 //! Promises about how pointers are used are not checked: type-based and scoped aliasing, `NOALIAS`, `NOCAPTURE`,
 //! `INVARIANT` and tail-call markers. There is one thread.
+//!
+//! ```
+//! # let module = samovar_ir::text::parse("function @same(%x: i64) -> i64 {\n  return %x\n}")?;
+//! # let function = module.lookup("same").unwrap();
+//! use samovar_ir::interp::{Datum, Machine, NoHost, Options};
+//!
+//! let mut machine = Machine::new(&module, Options { fuel: Some(10_000), count: true, ..Options::default() })?;
+//! let result = machine.call(&mut NoHost, function, &[Datum::word(7)]);
+//! assert_eq!(result.ok(), Some(Datum::word(7)));
+//! # Ok::<(), Box<dyn std::error::Error>>(())
+//! ```
 
 mod access;
 mod arithmetic;

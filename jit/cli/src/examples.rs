@@ -1,15 +1,15 @@
-//! The examples that end each command's help.
+//! The examples that end each command's help. The tests run them.
 
 pub const SAMOVAR: &str = "\
 Examples:
   samovar run hello.c
-  samovar run lua.bc --log -- script.lua
+  samovar run program.bc --log -- ARGS
   samovar run main.bc util.bc -l z
   samovar opt main.bc -o main.sir";
 
 pub const RUN: &str = "\
 Examples:
-  samovar run lua.bc --log -- script.lua
+  samovar run program.bc --log -- ARGS
   samovar run main.bc util.bc -l z --profile-out main.profile";
 
 pub const OPT: &str = "\
@@ -25,16 +25,16 @@ Examples:
 
 pub const BISECT: &str = "\
 Examples:
-  samovar bisect --stress lua.bc -- script.lua";
+  samovar bisect --stress program.bc -- ARGS";
 
 pub const REPORT: &str = "\
 Examples:
-  samovar run lua.bc --no-cache --profile-out lua.profile -- script.lua
-  samovar report lua.bc --profile-in lua.profile -o lua.html";
+  samovar run program.bc --no-cache --profile-out main.profile -- ARGS
+  samovar report program.bc --profile-in main.profile -o main.html";
 
 pub const PROFILE: &str = "\
 Examples:
-  samovar profile show lua.profile --top 5
+  samovar profile show main.profile --top 5
   samovar profile merge first.profile second.profile -o both.profile";
 
 pub const CACHE: &str = "\

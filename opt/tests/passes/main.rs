@@ -21,8 +21,3 @@ fn chosen_pass() -> Option<String> {
 fn assert_none(failures: &[String]) {
     assert!(failures.is_empty(), "{} failed:\n\n{}", failures.len(), failures.join("\n\n"));
 }
-
-#[test]
-fn the_manual_shows_the_pass_that_is_tested_here() {
-    assert!(include_str!("../../../docs/testing.md").contains(include_str!("own_pass.rs")));
-}

@@ -3,6 +3,7 @@
 use anyhow::Result;
 use samovar_tests::process::{Status, run_tool};
 
+use crate::manual::{furnish, play};
 use crate::scene::{Scene, once};
 
 /// The columns and rows of a screen.
@@ -17,6 +18,7 @@ fn require_good_help(scene: &Scene, command: &[&str]) -> Result<usize> {
     outcome.require(width <= SCREEN.0 && height <= SCREEN.1, format_args!("it takes {width} by {height}"))?;
     let examples = help.split_once("\nExamples:\n").map_or("", |(_, examples)| examples);
     outcome.require(examples.contains(&[&["samovar"], command].concat().join(" ")), "it has no example")?;
+    play(scene, &examples.replace("  samovar ", "$ samovar "))?;
 
     let listed = help.lines().skip_while(|&line| line != "Commands:").skip(1);
     let names = listed.map_while(|line| line.split_whitespace().next()).filter(|&name| name != "help");
@@ -24,8 +26,9 @@ fn require_good_help(scene: &Scene, command: &[&str]) -> Result<usize> {
 }
 
 #[test]
-fn every_help_fits_a_screen_and_has_examples() -> Result<()> {
+fn every_help_fits_a_screen_and_has_examples_that_work() -> Result<()> {
     once(|scene| {
+        furnish(scene)?;
         assert!(require_good_help(scene, &[])? > 10);
         Ok(())
     })

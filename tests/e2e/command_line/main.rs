@@ -8,6 +8,7 @@ mod help;
 mod inputs;
 mod linking;
 mod lli;
+mod manual;
 mod profiles;
 mod report;
 mod scene;

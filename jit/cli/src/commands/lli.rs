@@ -28,7 +28,7 @@ Runs INPUT, or standard input, as lli does. Options take one dash or two.
 Options that only choose among lli's engines, such as -jit-kind, are accepted and have no effect.
 
 Examples:
-  samovar lli lua.bc script.lua
+  samovar lli program.bc ARGS
   samovar lli -extra-module util.bc main.bc";
 
 /// The switches that only choose among lli's engines.
