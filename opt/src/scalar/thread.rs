@@ -46,6 +46,31 @@ pub(crate) fn thread_jumps(func: &mut Editor, cx: &mut Context) -> Changed {
             cx.applied(func, block, format_args!("led {} edges past the branch", entries.len()));
             changed = Changed::Yes;
         }
+        changed |= bring_branch_to_comparisons(func, block, &mut budget, cx);
+    }
+    changed
+}
+
+/// Copies a block that only branches on its parameter for each hot edge that gives that a comparison.
+///
+/// The comparison then sets the flags for a branch of its own, and its result needs no register.
+fn bring_branch_to_comparisons(func: &mut Editor, block: Block, budget: &mut Budget, cx: &mut Context) -> Changed {
+    let branch = func.terminator(block);
+    if func[branch].opcode != Opcode::Branch || func.prev_inst(branch).is_some() {
+        return Changed::No;
+    }
+    let mut changed = Changed::No;
+    for edge in func.preds(block).to_vec() {
+        let condition = value_along(func, edge, func[branch].args[0]);
+        let is_compared = func.as_inst(condition).is_some_and(|inst| {
+            matches!(func[inst].opcode, Opcode::ICmp | Opcode::FCmp) && func.block_of(inst) == func.source(edge)
+        });
+        let is_passed = func.def_block(func[branch].args[0]) == Some(block) && func.preds(block).len() > 1;
+        if is_passed && is_compared && is_hot(func, &[edge], cx) && budget.spend(1) {
+            func.duplicate(&[block], &[edge]);
+            cx.applied(func, block, format_args!("gave a comparison a branch of its own"));
+            changed = Changed::Yes;
+        }
     }
     changed
 }
@@ -65,10 +90,13 @@ fn candidates(func: &Editor, cx: &Context) -> SecondaryMap<Block, Option<usize>>
 }
 
 fn is_worth_it(func: &Function, entries: &[Edge], cost: usize, cx: &Context) -> bool {
+    cost <= cx.limits.thread_size || is_hot(func, entries, cx)
+}
+
+fn is_hot(func: &Function, entries: &[Edge], cx: &Context) -> bool {
     let flow: f64 = entries.iter().map(|&edge| func.edge_count(edge).value).sum();
     let entry = func.count(func.entry());
-    cost <= cx.limits.thread_size
-        || entry.quality > Quality::Guessed && flow >= entry.value * cx.limits.thread_hot_share
+    entry.quality > Quality::Guessed && flow >= entry.value * cx.limits.thread_hot_share
 }
 
 /// For each edge into a candidate, the edge by which it is then left, where that is known.
