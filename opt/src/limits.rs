@@ -163,6 +163,10 @@ limits! {
     outline_size: usize = 20, 2;
     /// The least that the outlined regions of a function must add up to, to be worth a second object.
     outline_total: usize = 200, 2;
+    /// The size of the smallest function whose outlined regions may have loops.
+    outline_loops_from: usize = 3000, 2;
+    /// How often a loop around such a region must have gone round.
+    outline_loop_rounds: f64 = 10_000.0, 0.0;
 
     // Specialisation.
     /// The share of a function's executed instructions that a version must save.

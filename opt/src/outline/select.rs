@@ -16,6 +16,7 @@ struct Subtree {
     /// The instructions in the part that can move.
     size: usize,
     hottest: f64,
+    has_cycle: bool,
     is_pinned: bool,
 }
 
@@ -27,12 +28,19 @@ pub(super) fn select(func: &Editor, limits: &Limits) -> Vec<Vec<Block>> {
     {
         return Vec::new();
     }
-    let dominators = func.dominators();
+    let (dominators, loops) = (func.dominators(), func.loops());
     let subtrees = survey(func, &dominators);
     let unseen = (func.blocks().map(|block| func.count(block).value).fold(0.0, f64::max) * UNSEEN_SHARE).min(0.5);
+    // A frame has no way out of a loop in slow code. That is risked only where it saves much, and for one step of a
+    // loop that has gone round very often, such as an instruction of an interpreter.
+    let is_brief = |root: Block| {
+        let is_busy = |lp| func.count(loops.header(lp)).value >= limits.outline_loop_rounds;
+        func.size() >= limits.outline_loops_from && loops.around(root).any(is_busy)
+    };
     let (mut regions, mut rest) = (Vec::new(), &dominators.subtree(func.entry())[1..]);
     while let Some(&root) = rest.first() {
-        let is_wanted = subtrees[root].size >= limits.outline_size && subtrees[root].hottest <= unseen;
+        let Subtree { size, hottest, has_cycle, .. } = subtrees[root];
+        let is_wanted = size >= limits.outline_size && hottest <= unseen && (!has_cycle || is_brief(root));
         let region = is_wanted.then(|| movable_part(func, &dominators, &subtrees, root)).flatten();
         rest = &rest[if region.is_some() { dominators.subtree(root).len() } else { 1 }..];
         regions.extend(region);
@@ -50,13 +58,13 @@ fn survey(func: &Editor, dominators: &Dominators) -> SecondaryMap<Block, Subtree
         let own = &mut subtrees[block];
         own.is_pinned = func.insts(block).any(|inst| is_pinned(func, inst, has_selectors));
         own.size = if own.is_pinned { 0 } else { own.size + func.insts(block).count() };
-        // A frame could stay in a loop for good, with no way out of the slow code.
-        let is_header = func.preds(block).iter().any(|&edge| order.is_retreating(func, edge));
-        own.hottest = own.hottest.max(if is_header { f64::INFINITY } else { func.count(block).value });
+        own.has_cycle |= func.preds(block).iter().any(|&edge| order.is_retreating(func, edge));
+        own.hottest = own.hottest.max(func.count(block).value);
         let own = *own;
         if let Some(parent) = dominators.parent(block) {
             let outer = &mut subtrees[parent];
             (outer.size, outer.hottest) = (outer.size + own.size, outer.hottest.max(own.hottest));
+            outer.has_cycle |= own.has_cycle;
         }
     }
     subtrees
