@@ -19,6 +19,7 @@ pub const PASSES: &[Pass] = &[
     Pass { name: "switches", run: Run::Block(scalar::simplify_switches), summary: "joins tests of one value, and turns switches that pick constants into arithmetic" },
     Pass { name: "peel-cases", run: Run::Block(scalar::peel_cases), summary: "tests the hottest cases of a switch first" },
     Pass { name: "sink", run: Run::Function(scalar::sink), summary: "moves computations into the colder blocks that need them" },
+    Pass { name: "fold-addresses", run: Run::Function(scalar::fold_addresses), summary: "adds constants to pointers where those are used, so that the sums need no registers" },
     Pass { name: "tail-recursion", run: Run::Function(scalar::eliminate_tail_recursion), summary: "turns recursive calls in tail position into a loop" },
     Pass { name: "tail-calls", run: Run::Function(scalar::mark_tail_calls), summary: "marks the calls that may reuse the frame" },
 
@@ -94,5 +95,5 @@ pub(crate) const STANDARD: &[&str] = &[
 
     // Traces.
     "peel-cases", "form-branches", "thread-jumps", "superblocks", "enlarge-superblocks", "simplify-cfg", "gvn",
-    "forward-loads", "combine", "ranges", "dce", "sink", "simplify-cfg", "tail-calls", "layout",
+    "forward-loads", "combine", "ranges", "fold-addresses", "dce", "sink", "simplify-cfg", "tail-calls", "layout",
 ];

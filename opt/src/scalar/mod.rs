@@ -1,5 +1,6 @@
 //! Passes over values and branches.
 
+mod addresses;
 mod cfg;
 mod combine;
 mod common;
@@ -14,6 +15,7 @@ mod switches;
 mod tail_calls;
 mod thread;
 
+pub(crate) use addresses::fold_addresses;
 pub(crate) use cfg::simplify_cfg;
 pub(crate) use combine::combine;
 pub(crate) use common::merge_common_code;

@@ -20,6 +20,7 @@ const ALWAYS_BEFORE: &[(&str, &str, &str)] = &[
     ("vectorize", "superblocks", "a copied latch hides the loop's counter"),
     ("unroll", "superblocks", "a copied latch hides the loop's counter"),
     ("superblocks", "enlarge-superblocks", "it lengthens what that formed"),
+    ("gvn", "fold-addresses", "it would share the sums again"),
     ("licm", "sink", "it would hoist what was sunk"),
 ];
 

@@ -1,6 +1,7 @@
 //! Passes that make switches out of tests, and tests or arithmetic out of switches.
 
 mod chains;
+mod labels;
 mod lookup;
 
 use samovar_ir::{Block, Constant, Edge, Editor, Flags, Function, IntCond, Opcode, Quality, Target};
@@ -9,6 +10,10 @@ use crate::{Changed, Context};
 
 /// Joins successive tests of one value, then computes what a switch that only picks constants would pick.
 pub(crate) fn simplify_switches(func: &mut Editor, block: Block, cx: &mut Context) -> Changed {
+    if labels::switch_on_index(func, block, cx).is_some() {
+        cx.applied(func, block, format_args!("switched on the index into the table of labels"));
+        return Changed::Yes;
+    }
     let joined = chains::join_equalities(func, block).or_else(|| chains::join_ranges(func, block));
     if let Some(tests) = joined {
         cx.applied(func, block, format_args!("joined {tests} tests of one value"));
