@@ -6,12 +6,15 @@ use std::sync::Once;
 
 use inkwell::llvm_sys::core::LLVMSetTarget;
 use inkwell::llvm_sys::error_handling::LLVMInstallFatalErrorHandler;
+use inkwell::llvm_sys::support::LLVMParseCommandLineOptions;
 use inkwell::llvm_sys::target::*;
 use inkwell::llvm_sys::target_machine::*;
 
 use super::{Context, Module, c_string, take_buffer, take_message};
 
 const TRIPLE: &CStr = c"x86_64-pc-linux-gnu";
+/// Scheduling again after register allocation takes up to an eighth of the time, and CPUs reorder for themselves.
+const OPTIONS: [&CStr; 2] = [c"samovar", c"-post-RA-scheduler=false"];
 
 /// Registers the target with LLVM, if that has not been done.
 pub fn initialize() {
@@ -23,6 +26,8 @@ pub fn initialize() {
         LLVMInitializeX86TargetMC();
         LLVMInitializeX86AsmPrinter();
         LLVMInitializeX86AsmParser();
+        let options = OPTIONS.map(CStr::as_ptr);
+        LLVMParseCommandLineOptions(options.len() as i32, options.as_ptr(), null_mut());
     });
 }
 
