@@ -3,6 +3,7 @@
 //! Once the monitor thread exists, glibc's allocator uses atomic instructions whenever its own few cached blocks run
 //! out or overflow, which costs a busy program a sixth of its time. The blocks here are still glibc's.
 
+use std::arch::x86_64::{_MM_HINT_T0, _mm_prefetch};
 use std::cell::Cell;
 use std::ptr::null_mut;
 
@@ -45,6 +46,8 @@ fn take(size: usize) -> Option<Block> {
         // SAFETY: a spare block is ours, and has at least two words.
         let [link, _] = unsafe { block.cast::<[usize; 2]>().replace([0, 0]) };
         class.set(disguised(link, block) as Block);
+        // SAFETY: every x86-64 CPU has the instruction, and any address will do.
+        unsafe { _mm_prefetch(class.get().cast(), _MM_HINT_T0) };
         ROOM.set(ROOM.get() + (index + 2) * STEP);
         Some(block)
     })

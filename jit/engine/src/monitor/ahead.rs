@@ -4,15 +4,15 @@
 
 use std::cmp::Ordering;
 use std::collections::BinaryHeap;
-use std::sync::Arc;
+use std::sync::{Arc, MutexGuard};
 
 use rustc_hash::FxHashMap;
-use samovar_ir::{Symbol, SymbolKind};
+use samovar_ir::{Editor, Symbol, SymbolKind};
 
 use super::reach::Reach;
-use crate::lock;
 use crate::runtime::Runtime;
 use crate::tiers::{Baseline, Compilers};
+use crate::{Tier, lock};
 
 /// What a guess gains, in the logarithm of its chance, by being made one called function later than another.
 const RECENCY: f64 = 0.06;
@@ -27,9 +27,8 @@ pub(crate) struct Ahead {
     candidates: BinaryHeap<Candidate>,
     known: FxHashMap<Symbol, Guess>,
     reaches: FxHashMap<Symbol, Reach>,
-    /// The baselines that had not been called at the last look.
+    /// The guesses that have been compiled, and had not been called at the last look.
     waiting: Vec<Arc<Baseline>>,
-    baselines_seen: usize,
     /// The score of what is certain now. It rises with each function that is called, so old guesses sink.
     date: f64,
 }
@@ -67,52 +66,56 @@ impl Runtime {
         let Some(Candidate { score, symbol }) = lock(&self.monitor.ahead).take(self, least) else {
             return false;
         };
-        let link = self.link();
+        let look = |func: &Editor| self.with_reach(symbol, func).spread((symbol, 0), score - DOUBT);
         // A function that cannot be compiled is an error only when it is called.
-        if self.canonical(&link, symbol).is_ok() {
-            lock(&self.monitor.ahead).spread(self, (symbol, 0), score - DOUBT);
-            let _ = self.compile_ahead(&link, symbol, compilers);
-        }
+        let _ = self.compile_ahead(&self.link(), symbol, look, compilers);
+        let baseline = lock(&self.bodies)[symbol].baseline.clone();
+        lock(&self.monitor.ahead).waiting.extend(baseline);
         true
+    }
+
+    /// Notes that `symbol`, whose body is `func`, is being called and has no code.
+    pub fn guess_from_call(&self, symbol: Symbol, func: &Editor) {
+        if self.options.tier == Tier::Adaptive && !self.options.stress {
+            self.with_reach(symbol, func).note_call(symbol);
+        }
+    }
+
+    fn with_reach(&self, symbol: Symbol, func: &Editor) -> MutexGuard<'_, Ahead> {
+        let link = self.link();
+        let reach = Reach::new(func, |callee| link.defines(callee, SymbolKind::Function));
+        let mut ahead = lock(&self.monitor.ahead);
+        ahead.reaches.insert(symbol, reach);
+        ahead
     }
 }
 
 impl Ahead {
     fn take(&mut self, runtime: &Runtime, least: f64) -> Option<Candidate> {
-        let new = lock(&runtime.counting)[self.baselines_seen..].to_vec();
-        self.baselines_seen += new.len();
-        self.waiting.extend(new);
-        // One that was not taken from here is being compiled for a call.
-        let is_guess = |symbol| self.known.get(&symbol).is_some_and(|guess| guess.is_taken);
-        let called: Vec<_> = self.waiting.extract_if(.., |it| it.calls() > 0 || !is_guess(it.symbol)).collect();
-        called.into_iter().for_each(|baseline| self.note_call(runtime, baseline.symbol));
+        let called: Vec<_> = self.waiting.extract_if(.., |baseline| baseline.calls() > 0).collect();
+        called.into_iter().for_each(|baseline| self.note_call(baseline.symbol));
         while self.candidates.peek()?.score >= self.date + least.ln() {
             let candidate = self.candidates.pop()?;
-            let guess = self.known.get_mut(&candidate.symbol)?;
-            if !guess.is_taken && lock(&runtime.bodies)[candidate.symbol].claim.is_none() {
-                guess.is_taken = true;
+            let is_taken = std::mem::replace(&mut self.known.get_mut(&candidate.symbol)?.is_taken, true);
+            if !is_taken && lock(&runtime.bodies)[candidate.symbol].claim.is_none() {
                 return Some(candidate);
             }
         }
         None
     }
 
-    fn note_call(&mut self, runtime: &Runtime, symbol: Symbol) {
+    fn note_call(&mut self, symbol: Symbol) {
         self.date += RECENCY;
         if let Some(site) = self.known.get(&symbol).map(|guess| guess.site) {
-            self.spread(runtime, site, self.date);
+            self.spread(site, self.date);
         }
-        self.spread(runtime, (symbol, 0), self.date);
+        self.spread((symbol, 0), self.date);
     }
 
     /// Scores what follows a block of `caller` that has `score` itself.
-    fn spread(&mut self, runtime: &Runtime, (caller, start): (Symbol, usize), score: f64) {
+    fn spread(&mut self, (caller, start): (Symbol, usize), score: f64) {
         // Code that came from the cache has not been lifted, and its callees are probably in the cache too.
-        let Some(func) = runtime.lifted(caller) else { return };
-        // An earlier link might not have the caller, as inputs can be added at any time.
-        let link = runtime.link();
-        let is_defined = |callee| link.defines(callee, SymbolKind::Function);
-        let reach = self.reaches.entry(caller).or_insert_with(|| Reach::new(&func, is_defined));
+        let Some(reach) = self.reaches.get(&caller) else { return };
         reach.spread(start, if start == 0 { 0.0 } else { LEAST_SEQUEL }, |symbol, block, chance| {
             let (score, site) = (score + chance.ln(), (caller, block));
             let guess = self.known.entry(symbol).or_insert(Guess { score: f64::NEG_INFINITY, site, is_taken: false });

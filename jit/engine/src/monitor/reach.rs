@@ -2,11 +2,12 @@
 
 use std::collections::BTreeMap;
 
-use samovar_ir::analysis::{Dominators, Estimates, Loops, Order};
-use samovar_ir::{Constant, Function, Symbol};
+use samovar_ir::analysis::Estimates;
+use samovar_ir::{Constant, Editor, Symbol};
+use smallvec::SmallVec;
 
 /// The chance that a function is called if its address is passed on or stored.
-const HANDED_ON: f64 = 0.5;
+const HANDED_ON: f32 = 0.5;
 /// How many chances an edge in a loop is taken to have.
 const ROUNDS: i32 = 4;
 /// The least chance of a loop's exit, unless that is cold: loops end.
@@ -21,16 +22,15 @@ pub(super) struct Reach {
 #[derive(Default)]
 struct Step {
     /// The functions that the block calls or hands on, each with the chance that this makes it run.
-    callees: Vec<(Symbol, f64)>,
+    callees: SmallVec<[(Symbol, f32); 2]>,
     /// The later blocks that follow it, each with the chance that it does so at some time.
-    next: Vec<(usize, f64)>,
+    next: SmallVec<[(u32, f32); 2]>,
 }
 
 impl Reach {
     /// Only the functions that `is_wanted` accepts are kept.
-    pub fn new(func: &Function, is_wanted: impl Fn(Symbol) -> bool) -> Reach {
-        let order = Order::new(func);
-        let loops = Loops::new(func, &order, &Dominators::new(func, &order));
+    pub fn new(func: &Editor, is_wanted: impl Fn(Symbol) -> bool) -> Reach {
+        let (order, loops) = (func.order(), func.loops());
         let estimates = Estimates::new(func, &order, &loops);
         let step = |&block| {
             let mut step = Step::default();
@@ -50,7 +50,7 @@ impl Reach {
                 let is_exit = loops.innermost(block).is_some_and(|lp| !loops.contains(lp, func.target(edge)));
                 let chance = if is_exit && chance > COLD { chance.max(EXIT) } else { chance };
                 let target = order.position(func.target(edge)).filter(|_| !order.is_retreating(func, edge));
-                step.next.extend(target.map(|target| (target, chance)));
+                step.next.extend(target.map(|target| (target as u32, chance as f32)));
             }
             step
         };
@@ -64,8 +64,10 @@ impl Reach {
         while let Some((block, chance)) = pending.pop_first() {
             if chance >= least {
                 let (Step { callees, next }, chance) = (&self.blocks[block], chance.min(1.0));
-                callees.iter().for_each(|&(symbol, runs)| found(symbol, block, chance * runs));
-                next.iter().for_each(|&(target, follows)| *pending.entry(target).or_default() += chance * follows);
+                callees.iter().for_each(|&(symbol, runs)| found(symbol, block, chance * f64::from(runs)));
+                next.iter().for_each(|&(target, follows)| {
+                    *pending.entry(target as usize).or_default() += chance * f64::from(follows)
+                });
             }
         }
     }

@@ -10,7 +10,7 @@ use samovar_opt::Program;
 use super::Baseline;
 use crate::link::Origin;
 use crate::runtime::Runtime;
-use crate::{Link, Result, lock, settle};
+use crate::{Link, Result, Tier, lock, settle};
 
 /// What the engine holds of one function.
 #[derive(Clone, Default)]
@@ -35,6 +35,16 @@ impl Runtime {
     /// The canonical body, if it has been lifted.
     pub fn lifted(&self, symbol: Symbol) -> Option<Arc<Function>> {
         lock(&self.bodies)[symbol].canonical.clone()
+    }
+
+    /// As [`editable`](Self::editable), for a body's first use. Most are never needed again, and take much memory.
+    ///
+    /// Lifting again gives the same handles. Only an engine that can still be changed has to know what was lifted.
+    pub fn first_editable(&self, link: &Link, symbol: Symbol) -> Result<Editor> {
+        if !self.options.sealed || self.options.tier == Tier::Optimized || self.lifted(symbol).is_some() {
+            return self.editable(link, symbol);
+        }
+        Ok(Editor::new(samovar_opt::canonicalize(link.function(symbol)?)))
     }
 
     /// A copy of the canonical body, with the same handles.

@@ -1,6 +1,6 @@
 //! Choosing what a function's stub first leads to.
 
-use samovar_ir::Symbol;
+use samovar_ir::{Editor, Symbol};
 
 use super::Compilers;
 use super::baseline::can_optimize;
@@ -20,8 +20,9 @@ impl Runtime {
             return Ok(());
         }
         let known = self.baseline(link, symbol)?;
-        let func = known.is_none().then(|| self.editable(link, symbol)).transpose()?;
-        if func.is_some() {
+        let func = known.is_none().then(|| self.first_editable(link, symbol)).transpose()?;
+        if let Some(func) = &func {
+            self.guess_from_call(symbol, func);
             self.monitor.note_wait();
         }
         let may_optimize = func.as_deref().is_none_or(can_optimize);
@@ -44,13 +45,22 @@ impl Runtime {
     }
 
     /// Compiles `symbol` before it is called, unless someone else is at it or it needs more than baseline code.
-    pub fn compile_ahead(&self, link: &Link, symbol: Symbol, compilers: &mut Compilers) -> Result<()> {
+    ///
+    /// `look` sees the body first.
+    pub fn compile_ahead(
+        &self,
+        link: &Link,
+        symbol: Symbol,
+        look: impl FnOnce(&Editor),
+        compilers: &mut Compilers,
+    ) -> Result<()> {
         let claim = lock(&self.bodies)[symbol].claim.get_or_insert_default().clone();
         let Ok(_claim) = claim.try_lock() else { return Ok(()) };
         if self.image().target(symbol).is_some() || self.baseline(link, symbol)?.is_some() {
             return Ok(());
         }
-        let func = self.editable(link, symbol)?;
+        let func = self.first_editable(link, symbol)?;
+        look(&func);
         let baseline = self.new_baseline(link, symbol, &func)?;
         if baseline.plan().entries.needs_one_version() {
             return Ok(());
