@@ -5,7 +5,7 @@ use std::sync::{Arc, LazyLock};
 use smallvec::SmallVec;
 
 use crate::{
-    Access, Align, AtomicOp, CallInfo, Callee, Constant, Name, Opcode, Ordering, Scope, Signature, Type, Value,
+    Access, Align, AtomicOp, CallInfo, Callee, Constant, Location, Opcode, Ordering, Scope, Signature, Type, Value,
 };
 
 /// An instruction, apart from its place in a function.
@@ -25,6 +25,8 @@ pub struct InstData {
     pub observed: Option<Arc<Observed>>,
     /// Where it came from in the source.
     pub location: Option<Location>,
+    /// A number that copies keep and passes ignore, by which to find its machine code; zero for none.
+    pub tag: u32,
 }
 
 impl InstData {
@@ -32,7 +34,7 @@ impl InstData {
     #[inline]
     pub fn new(opcode: Opcode, ty: Type, args: &[Value]) -> InstData {
         let (flags, detail) = (Flags::empty(), Detail::None);
-        InstData { opcode, ty, args: SmallVec::from_slice(args), flags, detail, observed: None, location: None }
+        InstData { opcode, ty, args: SmallVec::from_slice(args), flags, detail, observed: None, location: None, tag: 0 }
     }
 
     /// The same with these flags.
@@ -288,15 +290,4 @@ pub struct Path {
     pub repeats: bool,
     /// The share of the switch's executions that belonged to the sequence.
     pub share: f32,
-}
-
-/// A place in a source file.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
-pub struct Location {
-    /// The file's path.
-    pub file: Name,
-    /// The line, from 1.
-    pub line: u32,
-    /// The column, from 1; zero if unknown.
-    pub column: u32,
 }

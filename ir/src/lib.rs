@@ -21,6 +21,7 @@ mod frontend;
 mod function;
 mod inst;
 pub mod interp;
+mod location;
 mod memory;
 mod module;
 mod opcode;
@@ -43,8 +44,9 @@ pub use effects::Effects;
 pub use entities::{Block, Edge, Inst, Slot, Symbol, Value};
 pub use frontend::{FunctionBuilder, Variable};
 pub use function::{Def, Function, SlotData};
-pub use inst::{Detail, Flags, FloatCond, InstData, IntCond, Location, Observed, Path};
+pub use inst::{Detail, Flags, FloatCond, InstData, IntCond, Observed, Path};
 pub use internment::Intern;
+pub use location::{Location, SourceFrame};
 pub use memory::{Access, Align, AtomicOp, Ordering, Scope, Scopes, Tbaa, TbaaType};
 pub use module::{
     Data, Declaration, Definition, Hook, Linkage, Module, Relocation, SymbolFlags, SymbolKind, Visibility,

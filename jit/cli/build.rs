@@ -12,6 +12,10 @@ fn main() {
     println!("cargo::rustc-link-search=native={}", library.parent().unwrap_or(&library).display());
     println!("cargo::rustc-link-lib=static=stdc++");
     println!("cargo::rustc-link-arg-bins=-Wl,--exclude-libs=libstdc++.a");
+    // A debugger finds compiled code through these, even if the executable is stripped.
+    for symbol in ["__jit_debug_descriptor", "__jit_debug_register_code"] {
+        println!("cargo::rustc-link-arg-bins=-Wl,--export-dynamic-symbol={symbol}");
+    }
     // See `host::exit`.
     println!("cargo::rustc-link-arg-bins=-Wl,--wrap=__cxa_atexit");
     println!("cargo::rerun-if-env-changed=CXX");

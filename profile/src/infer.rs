@@ -4,7 +4,7 @@
 //! sample hit. The counts are the circulation closest to those estimates, each weighted by how far it can be
 //! trusted. A second round settles what the samples leave open by the static estimates.
 
-use cranelift_entity::{EntityRef, SecondaryMap};
+use cranelift_entity::{EntityRef, EntitySet, SecondaryMap};
 use samovar_ir::analysis::estimate_probabilities;
 use samovar_ir::{Block, Edge, Editor, Function, Inst, Opcode, Quality};
 
@@ -13,6 +13,8 @@ use crate::network::{self, Arc};
 
 /// The cost of a count that is off by one in a block of cost one with no samples, against 1 for a static estimate.
 const EVIDENCE: f64 = 10_000.0;
+/// The same in a block that is known not to have run.
+const CERTAINTY: i64 = 1 << 40;
 /// A block without samples may be taken to run often enough to expect this many.
 const UNNOTICED: f64 = 0.25;
 /// Keeps sums of counts from overflowing.
@@ -35,9 +37,19 @@ pub fn block_cost(func: &Function, block: Block) -> f64 {
 ///
 /// One sample stands for `period` units of [`block_cost`]. Without any sample the profile is empty.
 pub fn infer(func: &Function, samples: &SecondaryMap<Block, f64>, period: f64) -> Profile {
+    infer_among(func, samples, period, &EntitySet::new())
+}
+
+/// As [`infer`], knowing that the `unreached` blocks have not run.
+pub(crate) fn infer_among(
+    func: &Function,
+    samples: &SecondaryMap<Block, f64>,
+    period: f64,
+    unreached: &EntitySet<Block>,
+) -> Profile {
     let mut func = Editor::new(func.clone());
     estimate_probabilities(&mut func);
-    let inference = Inference { func: &func, samples, period };
+    let inference = Inference { func: &func, samples, period, unreached };
     let rough = inference.closest_circulation(None);
     let mut profile = inference.closest_circulation(Some(&inference.guesses(&rough)));
     connect_to_entry(&func, &mut profile);
@@ -48,6 +60,7 @@ struct Inference<'a> {
     func: &'a Editor,
     samples: &'a SecondaryMap<Block, f64>,
     period: f64,
+    unreached: &'a EntitySet<Block>,
 }
 
 /// The counts that the static estimates give, starting from those of the blocks that have samples.
@@ -82,6 +95,9 @@ impl Inference<'_> {
         let arc = |samples, lower| Arc::new(start(block), end(block), self.count_for(block, samples), trust, lower);
         if samples > 0.0 {
             return arc(samples, trust);
+        }
+        if self.unreached.contains(block) {
+            return Arc::new(start(block), end(block), 0, CERTAINTY, 0);
         }
         let unseen = arc(UNNOTICED, 0);
         Arc { flow: unseen.wanted.min(guess as i64), ..unseen }

@@ -2,12 +2,14 @@
 //!
 //! - [`Probes`] plans where a function counts, adds the counting to a copy of it, and reads the table of counters
 //!   back as a [`Profile`] and as [`Values`].
-//! - A [`Sampler`] needs no counters: it tells where the threads are, and [`infer`] makes a [`Profile`] of that.
+//! - A [`Sampler`] needs no counters: it tells where the threads are, an [`AddressMap`] says which blocks those are,
+//!   and [`infer`] makes a [`Profile`] of that.
 //! - [`Profile::annotate`] writes a profile onto blocks, edges and instructions, which is how the optimiser learns it.
 //! - A [`ProfileFile`] keeps profiles for later runs.
 //!
 //! All but the file are keyed by the handles of one function body, which must not change.
 
+mod address_map;
 mod cold;
 mod file;
 mod infer;
@@ -19,6 +21,7 @@ mod profile;
 mod sampler;
 mod values;
 
+pub use address_map::{AddressMap, Homes, Label, Labels};
 pub use cold::count_cold_work;
 pub use file::{FileError, FileFault, Mismatch, ProfileFile, TieringEvent, structural_hash};
 pub use infer::{block_cost, infer};

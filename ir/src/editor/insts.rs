@@ -76,9 +76,14 @@ impl Editor {
         }
     }
 
-    /// Makes `inst` compute `data` instead, keeping its result and source location.
+    /// Makes `inst` compute `data` instead, keeping its result, source location and tag.
     pub fn rewrite(&mut self, inst: Inst, data: InstData) {
-        self.update(inst, |old| *old = InstData { location: old.location, ..data });
+        self.update(inst, |old| *old = InstData { location: old.location, tag: old.tag, ..data });
+    }
+
+    /// Sets the [tag](InstData::tag) of `inst`.
+    pub fn set_tag(&mut self, inst: Inst, tag: u32) {
+        self.func.insts[inst].data.tag = tag;
     }
 
     /// Removes an instruction that is not a terminator. Whatever still uses its result must be removed too.

@@ -195,9 +195,14 @@ impl Relocatable {
     }
 
     fn add_symbol(&mut self, name: &str, binding: u8, section: u16, value: usize) -> usize {
-        self.symbols.push(symbol(self.strings.len() as u32, binding, section, value));
-        self.strings.extend(name.bytes().chain([0]));
+        self.symbols.push(symbol(0, binding, section, value));
+        self.rename(self.symbols.len() - 1, name);
         self.symbols.len() - 1
+    }
+
+    pub fn rename(&mut self, index: usize, name: &str) {
+        self.symbols[index].st_name.set(LE, self.strings.len() as u32);
+        self.strings.extend(name.bytes().chain([0]));
     }
 
     /// The loaded sections that have relocations, and where in the file each of those lies.

@@ -94,6 +94,9 @@ pub enum Error {
     /// No search folder has the library.
     #[error("cannot find the library -l{0}; name its folder with -L")]
     NoLibrary(String),
+    /// Sampling is needed, but not to be had.
+    #[error("cannot sample: {0}")]
+    Sampler(#[from] samovar_profile::SamplerError),
     /// The optimiser failed.
     #[error(transparent)]
     Optimizer(#[from] samovar_opt::Error),

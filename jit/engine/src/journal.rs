@@ -50,6 +50,8 @@ pub enum EventKind {
     StaleProfile,
     /// Optimising the function failed for this reason, and it keeps the code that it has.
     Failed(String),
+    /// There will be no samples, for this reason. It is about no function.
+    NoSampling(String),
 }
 
 impl Event {
@@ -78,6 +80,7 @@ impl Event {
             EventKind::LoopEntry => "loop-entry",
             EventKind::StaleProfile => "stale-profile",
             EventKind::Failed(_) => "failed",
+            EventKind::NoSampling(_) => "no-sampling",
         };
         TieringEvent { at_us: self.at.as_micros() as u64, kind: kind.into(), function: self.function.clone() }
     }
@@ -88,6 +91,7 @@ impl fmt::Display for Event {
         let (name, [at, took]) = (demangle(&self.function), [self.at, self.took].map(milliseconds));
         let action = match &self.kind {
             EventKind::Failed(cause) => return write!(f, "could not optimise {name}, which goes on as it is: {cause}"),
+            EventKind::NoSampling(cause) => return write!(f, "going on without samples: {cause}"),
             EventKind::StaleProfile => {
                 return write!(f, "{name} has changed since it was profiled; its counts are skipped");
             }
@@ -121,6 +125,8 @@ pub struct Stats {
     pub patched_stubs: u64,
     /// How often a running frame moved into optimised code.
     pub loop_entries: u64,
+    /// Samples that fell in code which is being watched.
+    pub samples: u64,
     /// Attempts to optimise that failed.
     pub failed_optimizations: u64,
     /// The size of the baseline code.
@@ -138,7 +144,7 @@ pub struct Stats {
 impl Stats {
     pub(crate) fn add(&mut self, event: &Event) {
         match event.kind {
-            EventKind::StaleProfile => {}
+            EventKind::StaleProfile | EventKind::NoSampling(_) => {}
             EventKind::Failed(_) => self.failed_optimizations += 1,
             EventKind::Baseline => {
                 self.baseline_functions += 1;

@@ -31,7 +31,7 @@ pub use error::{Error, FAILURE_STATUS, Result, demangle};
 pub use journal::{Event, EventKind, Stats};
 pub use link::Link;
 pub use monitor::{FunctionState, GainOverCost, Job, LoopState, Policy, Snapshot, VersionState};
-pub use options::{Listener, Options, Thresholds, Tier};
+pub use options::{Listener, Options, Profiler, Thresholds, Tier};
 pub use process::{Host, for_each_library, set_host};
 pub use samovar_llvm::{Cpu, Format, emit, guard_reader};
 pub use typed::{FunctionPointer, Scalar};

@@ -34,6 +34,18 @@ impl Thresholds {
     pub(crate) const STRESS: Thresholds = Thresholds { calls: 3, iterations: 4 };
 }
 
+/// How the engine learns what the program does.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+pub enum Profiler {
+    /// Counters, and samples of optimised code where the system allows perf events.
+    #[default]
+    Both,
+    /// Counters alone.
+    Counters,
+    /// Samples alone, from which the counts are inferred. It is an error where perf events are denied.
+    Sampling,
+}
+
 /// A function that is told what the engine does.
 pub type Listener = Arc<dyn Fn(&Event) + Send + Sync>;
 
@@ -43,6 +55,8 @@ pub type Listener = Arc<dyn Fn(&Event) + Send + Sync>;
 pub struct Options {
     /// When functions are optimised.
     pub tier: Tier,
+    /// How it is found out what is hot.
+    pub profiler: Profiler,
     /// Optimise after a few calls or iterations, while the program waits, and verify after every pass.
     ///
     /// There is no monitor thread, so a run of a program with one thread is repeatable.
@@ -84,6 +98,7 @@ impl Default for Options {
     fn default() -> Options {
         Options {
             tier: Tier::default(),
+            profiler: Profiler::default(),
             stress: false,
             deterministic: None,
             sealed: false,

@@ -14,7 +14,7 @@ use samovar_profile::TieringEvent;
 
 use crate::cache::Memory;
 use crate::image::Image;
-use crate::monitor::Monitor;
+use crate::monitor::{Monitor, Sampling};
 use crate::tiers::{Baseline, Body, Foreground, Version};
 use crate::{Event, Job, Link, Options, Result, Stats, Thresholds, lock};
 
@@ -35,6 +35,7 @@ pub(crate) struct Runtime {
     pub facts: Mutex<Option<Arc<Facts>>>,
     pub foreground: Mutex<Foreground>,
     pub monitor: Monitor,
+    pub sampling: Sampling,
     pub memory: Mutex<Option<Memory>>,
     /// Kept only for a profile.
     pub events: Mutex<Vec<TieringEvent>>,
@@ -61,12 +62,14 @@ impl Runtime {
             facts: Mutex::default(),
             foreground: Mutex::new(foreground),
             monitor: Monitor::default(),
+            sampling: Sampling::default(),
             memory: Mutex::default(),
             events: Mutex::default(),
             stats: Mutex::default(),
             options,
         });
         runtime.image().set_runtime(Arc::as_ptr(&runtime) as usize);
+        runtime.check_sampler()?;
         Ok(runtime)
     }
 

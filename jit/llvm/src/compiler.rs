@@ -6,6 +6,7 @@ use samovar_ir::{Function, Symbol};
 
 use crate::lower::{BASELINE_CPU, Lowerer, Purpose, Unit};
 use crate::sys::{Machine, Module};
+use crate::tags::take_tags;
 use crate::{Cpu, Error, guard};
 
 /// How hard the code generator tries.
@@ -38,6 +39,24 @@ pub trait Symbols {
     }
 }
 
+/// What to record about the functions that are compiled, besides the source lines that they have.
+#[derive(Clone, Copy, Debug, Default)]
+pub struct Notes<'a> {
+    /// The symbol that debuggers show, if the code is a whole version of that function. Otherwise they show its own name.
+    pub whole_of: Option<&'a str>,
+    /// Whether to say where each [tag](samovar_ir::InstData::tag) lies. There must then be only one function.
+    pub wants_tags: bool,
+}
+
+/// Compiled code.
+#[derive(Clone, Debug)]
+pub struct Object {
+    /// The ELF file.
+    pub bytes: Vec<u8>,
+    /// The offset at which each run of code with one tag starts, and that tag, if they were wanted.
+    pub tags: Vec<(u32, u32)>,
+}
+
 /// A code generator for one level of effort. Making one is costly, so it should be reused.
 pub struct Compiler {
     machine: Machine,
@@ -64,6 +83,16 @@ impl Compiler {
     /// The object may also import what the backend itself calls, such as `memcpy` and `_Unwind_Resume`, through the
     /// GOT. The functions must hold no `threadlocal`.
     pub fn compile(&mut self, functions: &[(&str, &Function)], symbols: &dyn Symbols) -> Result<Vec<u8>, Error> {
+        Ok(self.compile_with(functions, symbols, Notes::default())?.bytes)
+    }
+
+    /// As [`compile`](Self::compile), with `notes`.
+    pub fn compile_with(
+        &mut self,
+        functions: &[(&str, &Function)],
+        symbols: &dyn Symbols,
+        notes: Notes,
+    ) -> Result<Object, Error> {
         let subject = functions.first().map_or("no function", |&(name, _)| name);
         let module = self.machine.new_module(&self.lowerer.context);
         let mut unit = Unit::new(&mut self.lowerer, &module, symbols);
@@ -76,13 +105,18 @@ impl Compiler {
             function.set_visibility(LLVMVisibility::LLVMProtectedVisibility);
             unit.defined.push(function);
         }
+        let mut has_source = false;
         for (index, &(name, func)) in functions.iter().enumerate() {
+            has_source |= unit.begin_lines(unit.defined[index], name, func, notes);
             unit.define_function(unit.defined[index], func).map_err(|cause| Error::codegen(name, cause))?;
         }
+        drop(unit);
         if cfg!(debug_assertions) {
             module.verify().map_err(|report| Error::codegen(subject, &report))?;
         }
-        self.generate(subject, module)
+        let mut bytes = self.generate(subject, module)?;
+        let tags = if notes.wants_tags { take_tags(&mut bytes, has_source) } else { Ok(Vec::new()) };
+        Ok(Object { bytes, tags: tags.map_err(|cause| Error::codegen(subject, &cause.to_string()))? })
     }
 
     /// Assembles what stands outside any function to an ELF object.

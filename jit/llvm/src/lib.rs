@@ -13,8 +13,9 @@ mod lower;
 mod mapping;
 mod orc;
 mod sys;
+mod tags;
 
-pub use compiler::{Compiler, Effort, Symbols};
+pub use compiler::{Compiler, Effort, Notes, Object, Symbols};
 pub use cpu::Cpu;
 pub use emit::{Format, emit};
 pub use error::Error;

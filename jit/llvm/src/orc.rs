@@ -1,7 +1,8 @@
 //! Linking relocatable objects into this process through ORC.
 //!
 //! The RuntimeDyld layer is used because it alone lets the C API choose where sections go, and code must stay within
-//! 32-bit reach of its stubs and data. Unwind tables are registered as objects are linked and withdrawn on drop.
+//! 32-bit reach of its stubs and data. As objects are linked they are shown to the unwinder and to debuggers, and on
+//! drop they are withdrawn.
 
 use std::ffi::{CStr, c_char, c_uint, c_void};
 use std::ptr::null_mut;
@@ -9,7 +10,8 @@ use std::sync::{Arc, Mutex};
 
 use inkwell::llvm_sys::core::LLVMCreateMemoryBufferWithMemoryRangeCopy;
 use inkwell::llvm_sys::error::{LLVMDisposeErrorMessage, LLVMErrorRef, LLVMGetErrorMessage};
-use inkwell::llvm_sys::orc2::ee::LLVMOrcCreateRTDyldObjectLinkingLayerWithMCJITMemoryManagerLikeCallbacks;
+use inkwell::llvm_sys::execution_engine::LLVMCreateGDBRegistrationListener;
+use inkwell::llvm_sys::orc2::ee::*;
 use inkwell::llvm_sys::orc2::lljit::*;
 use inkwell::llvm_sys::orc2::*;
 use inkwell::llvm_sys::prelude::LLVMBool;
@@ -165,5 +167,9 @@ extern "C" fn create_layer(
     }
     let create = LLVMOrcCreateRTDyldObjectLinkingLayerWithMCJITMemoryManagerLikeCallbacks;
     // SAFETY: the session is live, and the context outlives the layer.
-    unsafe { create(session, context, share, ignore, code, data, finalize, Some(ignore)) }
+    unsafe {
+        let layer = create(session, context, share, ignore, code, data, finalize, Some(ignore));
+        LLVMOrcRTDyldObjectLinkingLayerRegisterJITEventListener(layer, LLVMCreateGDBRegistrationListener());
+        layer
+    }
 }

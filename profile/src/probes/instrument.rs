@@ -4,6 +4,7 @@ use samovar_ir::{
     Align, Builder, Constant, Edge, Editor, Flags, FnFlags, Function, IntCond, Opcode, Symbol, Type, Value,
 };
 
+use super::sampled::mark;
 use super::{BUCKETS, Probes, RING, Site, WINDOW, WINDOW_PERIOD};
 use crate::paths::{ENTERED, WORD_SHIFT};
 
@@ -26,7 +27,13 @@ impl Probes {
             return;
         }
         for (word, link) in self.counted.iter().enumerate() {
-            increment(&mut builder_at(func, link.site), table, word);
+            let build = &mut builder_at(func, link.site);
+            if self.is_sampled() {
+                let place = address(build, table, word);
+                mark(build, place);
+            } else {
+                increment(build, table, word);
+            }
         }
         for (index, &(inst, value)) in self.watched.iter().enumerate() {
             record(&mut func.before(inst), table, self.ring_start(index), value);

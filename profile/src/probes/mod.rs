@@ -9,6 +9,7 @@ mod instrument;
 mod plan;
 mod recover;
 mod roots;
+mod sampled;
 mod work;
 
 use std::sync::OnceLock;
@@ -40,6 +41,8 @@ pub struct Probes {
     /// The counted links in the table's order: the entry, the headers by rising handle, and the rest.
     counted: Vec<Link>,
     headers: usize,
+    /// The number of words for samples that follow those of the links, if there are no counters.
+    tallies: usize,
     /// The links that are not counted. They form a forest.
     derived: Vec<Link>,
     /// Each instruction in front of which a value is recorded, and that value.
@@ -76,17 +79,17 @@ impl Probes {
 
     /// How many words at the start of the table are counters, which can be scaled together.
     pub fn counters(&self) -> usize {
-        self.counted.len()
+        self.counted.len() + self.tallies
     }
 
     /// How often the function has been entered.
     pub fn entries(&self, table: &[u64]) -> u64 {
-        table[0]
+        self.passages(table[0])
     }
 
     /// How often `header`, the target of a retreating edge, has run. Zero for any other block.
     pub fn header_count(&self, table: &[u64], header: Block) -> u64 {
-        self.header_word(header).map_or(0, |word| table[word])
+        self.header_word(header).map_or(0, |word| self.passages(table[word]))
     }
 
     /// The place in the table of the counter of `header`, if it is the target of a retreating edge.
@@ -120,7 +123,7 @@ impl Probes {
     }
 
     fn ring_start(&self, index: usize) -> usize {
-        self.counted.len() + index * (1 + RING)
+        self.counters() + index * (1 + RING)
     }
 
     /// Each node of the forest but the roots, after its parent, with the index of the derived link that joins them.

@@ -83,7 +83,7 @@ impl<'a> Planner<'a> {
             vec![Link { site: Site::Entry, from: OUTSIDE as u32, to: node_of(func.entry()), work: entry.size }];
         let (nodes, derived) = (func.block_limit() + 1, Vec::with_capacity(order.blocks().len()));
         let (roots, dispatches, work_weights) = (Vec::new(), Vec::new(), OnceLock::new());
-        let probes = Probes { nodes, counted, headers, derived, watched, roots, dispatches, work_weights };
+        let probes = Probes { nodes, counted, headers, tallies: 0, derived, watched, roots, dispatches, work_weights };
         Planner { func, blocks, probes, candidates: Vec::with_capacity(order.blocks().len() * 2) }
     }
 

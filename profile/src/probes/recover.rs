@@ -24,6 +24,9 @@ const WRONG_HEADER: i64 = 100_000;
 impl Probes {
     /// The profile of `func`, the planned body, that `table` shows.
     pub fn recover(&self, func: &Function, table: &[u64]) -> Profile {
+        if self.is_sampled() {
+            return self.infer(func, table);
+        }
         // No real counter comes near this limit, below which no sum overflows.
         let limit = (i64::MAX / 8) as u64 / (self.counted.len() + self.derived.len()) as u64;
         let mut flows: Vec<i64> = table[..self.counted.len()].iter().map(|&count| count.min(limit) as i64).collect();

@@ -6,6 +6,9 @@ impl Probes {
     /// The number of instructions run so far: exact if flow is conserved, and otherwise off by at most the
     /// function's size for each live frame or lost update. It takes one multiplication for each counter.
     pub fn work(&self, table: &[u64]) -> f64 {
+        if self.is_sampled() {
+            return self.sampled_work(table);
+        }
         let weights = self.work_weights.get_or_init(|| self.weigh_counters());
         let estimate: f64 = weights.iter().zip(table).map(|(weight, &count)| weight * count as f64).sum();
         // Some weights are negative, so lost updates could otherwise hide a hot loop.

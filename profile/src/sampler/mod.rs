@@ -5,12 +5,16 @@
 
 mod ring;
 
+use std::collections::BTreeSet;
 use std::{fs, io, process, thread};
 
 use perf_event::events::{Hardware, Software};
 use perf_event::{Builder, SampleFlag};
 
 use ring::Ring;
+
+/// How often the samples must be read for none to be lost.
+const READS_A_SECOND: usize = 2;
 
 /// Samples every thread of this process, and the threads that they start, until it is dropped.
 pub struct Sampler {
@@ -59,34 +63,63 @@ impl Sampler {
     ///
     /// This can block for about ten milliseconds.
     pub fn start(frequency: u64, ignored: &[u32]) -> Result<Sampler, SamplerError> {
+        // SAFETY: the thread does nothing else.
+        let open = || unsafe { Sampler::start_and_close_descriptors(frequency, ignored) };
         thread::scope(|scope| {
-            let opener = thread::Builder::new().spawn_scoped(scope, || {
-                leave_descriptor_table()?;
-                Sampler::open(frequency, ignored)
-            })?;
-            Ok(opener.join().unwrap_or_else(|panic| std::panic::resume_unwind(panic))?)
+            let opener = thread::Builder::new().spawn_scoped(scope, open)?;
+            opener.join().unwrap_or_else(|panic| std::panic::resume_unwind(panic))
         })
     }
 
+    /// As [`start`](Self::start), for a caller that has made a thread for the purpose.
+    ///
+    /// # Safety
+    ///
+    /// The calling thread, and no other, loses all its file descriptors, and must not use any that it had.
+    pub unsafe fn start_and_close_descriptors(frequency: u64, ignored: &[u32]) -> Result<Sampler, SamplerError> {
+        // SAFETY: the descriptors are closed only in this thread's copy of the table, and the caller uses none of them.
+        if unsafe { libc::syscall(libc::SYS_close_range, 0, u32::MAX, libc::CLOSE_RANGE_UNSHARE) } != 0 {
+            return Err(io::Error::last_os_error().into());
+        }
+        Ok(Sampler::open(frequency, ignored)?)
+    }
+
+    /// Fails if this process may not use perf events. It does not block, and opens nothing.
+    pub fn check() -> Result<(), SamplerError> {
+        // No thread has this id, which the kernel finds out only after it has checked the permission.
+        match event(Clock::Timer, 1).observe_pid(i32::MAX).build() {
+            Err(error) if error.raw_os_error() != Some(libc::ESRCH) => Err(error.into()),
+            _ => Ok(()),
+        }
+    }
+
     fn open(frequency: u64, ignored: &[u32]) -> io::Result<Sampler> {
-        // The first event is slow to open. Listing the threads afterwards leaves little time for one to be missed.
+        // The first event is slow to open, so the threads are listed afterwards.
         let first = |clock| event(clock, frequency).build().map(|counter| (clock, counter));
         let (clock, _first) = first(Clock::Cycles).or_else(|_| first(Clock::Timer))?;
-        // SAFETY: neither call takes a pointer.
-        let (opener, cpus) = unsafe { (libc::gettid() as u32, libc::sysconf(libc::_SC_NPROCESSORS_CONF) as usize) };
-        let mut rings = Vec::new();
-        for thread in threads()?.into_iter().filter(|&thread| thread != opener && !ignored.contains(&thread)) {
-            // An event that new threads inherit can have a ring only if it is tied to one CPU.
-            for cpu in 0..cpus {
-                match event(clock, frequency).observe_pid(thread as i32).one_cpu(cpu).enabled(true).build() {
-                    Ok(counter) => rings.push(Ring::map(&counter)?),
-                    // The thread has ended, or the CPU is offline.
-                    Err(error) if matches!(error.raw_os_error(), Some(libc::ESRCH | libc::ENODEV)) => {}
-                    Err(error) => return Err(error),
-                }
+        let mut sampler = Sampler { rings: Vec::new(), clock, process: process::id() };
+        // SAFETY: the call takes no pointer.
+        let mut known = BTreeSet::from_iter(ignored.iter().copied().chain([unsafe { libc::gettid() } as u32]));
+        // A thread that starts between the listing and the opening of its parent's events inherits nothing.
+        for _ in 0..2 {
+            let mut new = threads()?.into_iter().filter(|&thread| known.insert(thread));
+            new.try_for_each(|thread| sampler.follow(thread, frequency))?;
+        }
+        Ok(sampler)
+    }
+
+    fn follow(&mut self, thread: u32, frequency: u64) -> io::Result<()> {
+        // An event that new threads inherit can have a ring only if it is tied to one CPU.
+        // SAFETY: the call takes no pointer.
+        for cpu in 0..unsafe { libc::sysconf(libc::_SC_NPROCESSORS_CONF) } as usize {
+            match event(self.clock, frequency).observe_pid(thread as i32).one_cpu(cpu).enabled(true).build() {
+                Ok(counter) => self.rings.push(Ring::map(&counter, frequency as usize / READS_A_SECOND)?),
+                // The thread has ended, or the CPU is offline.
+                Err(error) if matches!(error.raw_os_error(), Some(libc::ESRCH | libc::ENODEV)) => {}
+                Err(error) => return Err(error),
             }
         }
-        Ok(Sampler { rings, clock, process: process::id() })
+        Ok(())
     }
 
     /// What decides when samples are taken.
@@ -94,7 +127,7 @@ impl Sampler {
         self.clock
     }
 
-    /// Shows `visit` the samples taken since the last call. Each CPU keeps about 1,300, and drops any more.
+    /// Shows `visit` the samples taken since the last call. About half a second's are kept, and any more dropped.
     pub fn drain(&mut self, mut visit: impl FnMut(Sample)) {
         self.forget_rings_after_fork();
         self.rings.iter_mut().for_each(|ring| ring.drain(&mut visit));
@@ -122,13 +155,6 @@ fn event(clock: Clock, frequency: u64) -> Builder<'static> {
     event.sample(SampleFlag::IP | SampleFlag::TID).sample_frequency(frequency).exclude_kernel(true);
     event.inherit(true).inherit_thread(true);
     event
-}
-
-/// Gives this thread an empty descriptor table of its own.
-fn leave_descriptor_table() -> io::Result<()> {
-    // SAFETY: the descriptors are closed only in this thread's copy of the table, and it uses none of them.
-    let status = unsafe { libc::syscall(libc::SYS_close_range, 0, u32::MAX, libc::CLOSE_RANGE_UNSHARE) };
-    if status == 0 { Ok(()) } else { Err(io::Error::last_os_error()) }
 }
 
 fn threads() -> io::Result<Vec<u32>> {

@@ -257,6 +257,11 @@ impl<'a> Parser<'a> {
     fn location(&mut self) -> Parsed<Location> {
         let file = self.name()?;
         self.expect(":")?;
-        Ok(Location { file, line: self.unsigned()?, column: self.after(":", Self::unsigned)?.unwrap_or(0) })
+        Ok(Location {
+            file,
+            line: self.unsigned()?,
+            column: self.after(":", Self::unsigned)?.unwrap_or(0),
+            frame: None,
+        })
     }
 }

@@ -146,6 +146,6 @@ fn scope(scope: &Scope) -> String {
     format!("{}:{}", scope.domain, scope.id)
 }
 
-fn location(Location { file, line, column }: Location) -> String {
+fn location(Location { file, line, column, .. }: Location) -> String {
     format!("at {}:{line}:{column}", quoted(&*file))
 }

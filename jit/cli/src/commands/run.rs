@@ -5,7 +5,7 @@ use std::path::{Path, PathBuf};
 use std::sync::{Arc, Mutex};
 
 use clap::builder::{PossibleValuesParser, TypedValueParser};
-use samovar_jit::{Engine, Error, Event, EventKind, Options, Tier};
+use samovar_jit::{Engine, Error, Event, EventKind, Options, Profiler, Tier};
 use samovar_profile::ProfileFile;
 
 use super::cache::CacheArgs;
@@ -20,6 +20,9 @@ pub struct Args {
     /// Optimise once hot (adaptive), never (baseline) or at once (optimized)
     #[arg(long, default_value = "adaptive", value_parser = tiers(), hide_possible_values = true)]
     pub tier: Tier,
+    /// Find what is hot with counters, sampling or both
+    #[arg(long, default_value = "both", value_parser = profilers(), hide_possible_values = true)]
+    pub profiler: Profiler,
     /// Optimise after a few calls or iterations, wait for it, and verify after every pass
     #[arg(long)]
     pub stress: bool,
@@ -58,6 +61,14 @@ fn tiers() -> impl TypedValueParser<Value = Tier> {
     })
 }
 
+fn profilers() -> impl TypedValueParser<Value = Profiler> {
+    PossibleValuesParser::new(["both", "counters", "sampling"]).map(|name| match name.as_str() {
+        "counters" => Profiler::Counters,
+        "sampling" => Profiler::Sampling,
+        _ => Profiler::Both,
+    })
+}
+
 pub fn run(args: Args) -> anyhow::Result<i32> {
     start(args.inputs.program_name(), "main", Options::default(), args)
 }
@@ -65,11 +76,12 @@ pub fn run(args: Args) -> anyhow::Result<i32> {
 /// Runs `entry` as the `main` of a program called `name`. Only a failure to start returns.
 pub fn start(name: OsString, entry: &str, mut options: Options, args: Args) -> anyhow::Result<i32> {
     (options.tier, options.stress, options.sealed) = (args.tier, args.stress, true);
-    options.perf_map = args.perf_map;
+    (options.profiler, options.perf_map) = (args.profiler, args.perf_map);
     args.passes.apply(&mut options.pipeline)?;
     options.listener = Some(Arc::new(move |event: &Event| match event.kind {
         EventKind::Baseline => {}
         EventKind::Failed(_) | EventKind::StaleProfile => say(event),
+        EventKind::NoSampling(_) if args.profiler == Profiler::Sampling => say(event),
         _ if args.log => say(event),
         _ => {}
     }));

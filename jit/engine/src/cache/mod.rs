@@ -53,7 +53,7 @@ impl Memory {
         let build = (build.dev(), build.ino(), build.len(), build.ctime(), build.ctime_nsec());
         let passes: Vec<&str> = options.pipeline.passes().iter().map(|pass| pass.name).collect();
         let cpu = (options.cpu.name(), options.cpu.features());
-        let settings = format!("{:?}", (build, cpu, options.tier, passes, &options.pipeline.limits));
+        let settings = format!("{:?}", (build, cpu, options.tier, options.profiler, passes, &options.pipeline.limits));
         let key = link.digest().update(settings.as_bytes()).finalize().to_hex()[..40].to_string();
         let code = cache.read(&format!("{key}.code")).unwrap_or_default();
         let counts = cache.read(&format!("{key}.counts")).unwrap_or_default();

@@ -23,6 +23,8 @@ pub(crate) struct Code<'a> {
     pub symbol: Symbol,
     /// The names of the pieces of code that the object defines.
     pub names: &'a [String],
+    /// Whether its one piece is all of the function, and so goes by the function's name in a debugger.
+    pub is_whole: bool,
     pub object: Vec<u8>,
     /// What [`COUNTERS`] stands for.
     pub counters: usize,
@@ -51,9 +53,16 @@ impl Image {
             object.globals().map(|(index, name, defined)| (index, name.into_owned(), defined)).collect();
         for (index, name, is_defined) in globals {
             if is_defined {
+                if code.is_whole && name == code.names[0] {
+                    object.rename(index, owner);
+                }
                 extents.insert(name, object.extent(index));
                 object.localize(index);
                 continue;
+            }
+            if name == *owner {
+                // ORC tells even local symbols apart by name.
+                object.rename(index, &format!("{name}.stub"));
             }
             let address = match link.symbols().lookup(&name) {
                 _ if name == COUNTERS => Ok(code.counters),

@@ -1,8 +1,9 @@
-//! The monitor thread: it reads the counters, asks the policy what to do, and does it.
+//! The monitor thread: it reads the counters and samples, asks the policy what to do, and does it.
 
 mod ahead;
 mod policy;
 mod reach;
+mod sampling;
 mod watch;
 
 use std::sync::Mutex;
@@ -11,6 +12,7 @@ use std::time::{Duration, Instant};
 
 use ahead::Ahead;
 pub use policy::{FunctionState, GainOverCost, Job, LoopState, Policy, Snapshot, VersionState};
+pub(crate) use sampling::Sampling;
 use watch::Watch;
 
 use crate::process::{EngineThread, in_engine, is_last_thread, take_over_exit};
@@ -58,7 +60,8 @@ enum Step {
 impl Monitor {
     /// Starts the thread, or wakes it. If there is none to be had, the next first call tries again.
     pub fn note_first_call(&self, runtime: &Runtime) {
-        if runtime.options.tier != Tier::Adaptive || runtime.options.deterministic.is_some() {
+        let adapts = runtime.options.tier == Tier::Adaptive && runtime.options.deterministic.is_none();
+        if !adapts && !runtime.options.uses_samples() {
             return;
         }
         let mut thread = lock(&self.thread);
@@ -76,6 +79,7 @@ impl Monitor {
     }
 
     pub fn restart_after_fork(&self, runtime: &Runtime) {
+        runtime.sampling.forget_after_fork();
         if lock(&self.thread).take().is_some() {
             self.note_first_call(runtime);
         }
@@ -123,6 +127,11 @@ impl State {
         }
         if self.compile_ahead(runtime, STARTING_UP) {
             return Step::Worked;
+        }
+        runtime.collect_samples(&runtime.link());
+        runtime.steer_sampler(false);
+        if runtime.options.tier != Tier::Adaptive {
+            return Step::Idle;
         }
         let snapshot = self.watch.look(runtime);
         let Some(job) = runtime.options.policy.decide(&snapshot) else {

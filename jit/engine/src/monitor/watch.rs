@@ -157,6 +157,7 @@ impl Watched {
 
     fn update(&mut self, fading: Fading, counters: &mut Vec<u64>) {
         let Watched { baseline, state, total_work, header_counts } = self;
+        baseline.collect_marks();
         baseline.read_counters(counters);
         // A recount takes the total back.
         let total = baseline.plan().probes.work(counters);

@@ -44,7 +44,10 @@ impl Runtime {
     fn plan(&self, func: &Editor) -> Plan {
         let entries =
             if self.options.tier == Tier::Adaptive { LoopEntries::find(func) } else { LoopEntries::default() };
-        Plan { probes: Probes::plan(func), entries }
+        Plan {
+            probes: if self.options.only_samples() { Probes::plan_sampled(func) } else { Probes::plan(func) },
+            entries,
+        }
     }
 
     fn add_baseline(&self, link: &Link, symbol: Symbol, layout: Layout) -> Result<Arc<Baseline>> {
@@ -109,8 +112,8 @@ impl Runtime {
             return Ok(code);
         }
         let mut event = Event::new(EventKind::Baseline, &link.symbols()[symbol].name);
-        let object = self.generate(link, symbol, role, vec![body()?], compilers, &mut event)?;
-        let compiled = Compiled { object, size: event.instructions, ..Compiled::default() };
+        let (object, map) = self.generate(link, symbol, role, vec![body()?], compilers, &mut event)?;
+        let compiled = Compiled { object, map, size: event.instructions, ..Compiled::default() };
         self.memorize(|memory| {
             memory.remember_layout(symbol, baseline.layout);
             memory.remember_code(symbol, role, compiled.clone());

@@ -28,7 +28,7 @@ impl Runtime {
         if let Some(func) = self.lifted(symbol) {
             return Ok(func);
         }
-        let func = Arc::new(samovar_opt::canonicalize(link.function(symbol)?));
+        let func = Arc::new(self.with_homes(symbol, samovar_opt::canonicalize(link.function(symbol)?)));
         Ok(lock(&self.bodies)[symbol].canonical.get_or_insert(func).clone())
     }
 

@@ -8,13 +8,14 @@ use samovar_ir::{
     Attrs, CallInfo, Callee, Constant, Detail, Editor, FnFlags, Function, Inst, InstData, Intern, Memory, Name, Opcode,
     Signature, Symbol, Type,
 };
-use samovar_llvm::{Compiler, Cpu, Effort, Symbols};
+use samovar_llvm::{Compiler, Cpu, Effort, Notes, Symbols};
+use samovar_profile::{AddressMap, Labels};
 use serde::{Deserialize, Serialize};
 
 use crate::image::{COUNTERS, Code, REGIONS, ThreadLocal, is_near};
 use crate::link::Origin;
 use crate::runtime::Runtime;
-use crate::{Error, Event, Job, Link, Result, perf_map};
+use crate::{Error, Event, Job, Link, Result, lock, perf_map};
 
 /// The loader's function that finds a thread's copy of a variable in a shared library.
 pub(crate) const TLS_GET_ADDR: &str = "__tls_get_addr";
@@ -37,6 +38,8 @@ pub(crate) enum Role {
 pub(crate) struct Compiled {
     #[serde(with = "serde_bytes")]
     pub object: Vec<u8>,
+    /// Empty unless samples in the object are of use.
+    pub map: AddressMap,
     /// How many regions it calls through a table.
     pub regions: usize,
     /// The object that holds those regions.
@@ -57,6 +60,20 @@ impl From<Job> for Role {
 }
 
 impl Role {
+    /// The job that makes such code of `symbol`.
+    fn job(self, symbol: Symbol) -> Option<Job> {
+        match self {
+            Role::Optimized => Some(Job::Recompile(symbol)),
+            Role::Loop(index) => Some(Job::EnterLoop(symbol, index)),
+            Role::Baseline | Role::Counting(_) | Role::Unseen => None,
+        }
+    }
+
+    /// Whether the code runs the function from its start.
+    fn is_whole(self) -> bool {
+        matches!(self, Role::Baseline | Role::Optimized)
+    }
+
     /// The function's own name stands for its stub.
     fn code_name(self, function: &str, index: usize) -> String {
         match self {
@@ -116,7 +133,7 @@ impl Symbols for Imports<'_> {
 }
 
 impl Runtime {
-    /// Compiles `functions`, which are for `role` in `symbol`, to an object.
+    /// Compiles `functions`, which are for `role` in `symbol`, to an object and its address map.
     pub(super) fn generate(
         &self,
         link: &Link,
@@ -125,19 +142,22 @@ impl Runtime {
         mut functions: Vec<Editor>,
         compilers: &mut Compilers,
         event: &mut Event,
-    ) -> Result<Vec<u8>> {
+    ) -> Result<(Vec<u8>, AddressMap)> {
         let started = Instant::now();
         functions.iter_mut().try_for_each(|func| self.lower_thread_locals(link, func))?;
         let effort = if matches!(role, Role::Optimized | Role::Loop(_)) { Effort::Full } else { Effort::Fast };
         // Baseline code calls even itself through its stub, so that deep recursion moves on to better code.
         let imports = Imports { link, itself: (role == Role::Optimized).then_some(symbol) };
         let names = code_names(link, symbol, role, functions.len());
+        let wants_tags = role != Role::Unseen && self.wants_address_map(effort == Effort::Full);
+        let labels = wants_tags.then(|| Labels::assign(&mut functions[0], &lock(&self.sampling.homes)));
+        let notes = Notes { whole_of: role.is_whole().then(|| imports.name(symbol)), wants_tags };
         let named: Vec<(&str, &Function)> =
             names.iter().zip(&functions).map(|(name, func)| (&**name, &**func)).collect();
-        let object = compilers.with(effort, |compiler| Ok(compiler.compile(&named, &imports)?))?;
+        let object = compilers.with(effort, |compiler| Ok(compiler.compile_with(&named, &imports, notes)?))?;
         event.instructions += functions.iter().map(|func| func.size()).sum::<usize>();
         event.codegen_took += started.elapsed();
-        Ok(object)
+        Ok((object.bytes, labels.map(|labels| labels.map(&object.tags)).unwrap_or_default()))
     }
 
     /// Links a version against the table at `counters`, and gives the address and size of its code.
@@ -146,12 +166,15 @@ impl Runtime {
         link: &Link,
         symbol: Symbol,
         role: Role,
-        Compiled { object, regions: count, unseen, .. }: Compiled,
+        Compiled { object, map, regions: count, unseen, .. }: Compiled,
         counters: usize,
     ) -> Result<(usize, usize)> {
-        let link_object = |role, count, object, regions| {
+        let version = role.job(symbol).map(|job| (job, counters));
+        let link_object = |role: Role, count, object, regions| {
             let names = &code_names(link, symbol, role, count);
-            let pieces = self.image().link_code(link, Code { symbol, names, object, counters, regions })?;
+            let pieces = self
+                .image()
+                .link_code(link, Code { symbol, names, is_whole: role.is_whole(), object, counters, regions })?;
             if self.options.perf_map {
                 // A profiler's view is not worth stopping the program for.
                 let _ = perf_map::announce(names, &pieces);
@@ -163,10 +186,14 @@ impl Runtime {
             let table = self.image().new_table(count)?;
             for (word, code) in table.words().iter().zip(link_object(Role::Unseen, count, unseen, 0)?) {
                 word.store(code.start as u64, Ordering::Relaxed);
+                if !map.is_empty() {
+                    self.sampling.add_code(code, AddressMap::all_cold(), version);
+                }
             }
             regions = table.address();
         }
         let code = link_object(role, 1, object, regions)?.remove(0);
+        self.sampling.add_code(code.clone(), map, version);
         Ok((code.start, code.len()))
     }
 

@@ -3,7 +3,7 @@
 use std::sync::atomic::{AtomicU64, AtomicUsize, Ordering};
 use std::sync::{Mutex, OnceLock};
 
-use samovar_ir::{Function, Symbol};
+use samovar_ir::{Block, Function, Symbol};
 use samovar_opt::LoopEntries;
 use samovar_profile::{Probes, Profile, Values};
 use serde::{Deserialize, Serialize};
@@ -106,6 +106,16 @@ impl Baseline {
     pub fn read_counters(&self, counters: &mut Vec<u64>) {
         counters.clear();
         counters.extend(self.probe_words().iter().map(|word| word.load(Ordering::Relaxed)));
+    }
+
+    /// Credits `block` with a sample that stands for `work` instructions, in this code or in an optimised copy.
+    pub fn add_sample(&self, block: Block, work: f64, is_own: bool) {
+        self.plan().probes.add_sample(self.probe_words(), block, work, is_own);
+    }
+
+    /// Lets code that has no counters say again where it has been.
+    pub fn collect_marks(&self) {
+        self.plan().probes.collect_marks(self.probe_words());
     }
 
     /// Adds the values that the probes hold now to those that were seen before.

@@ -76,19 +76,24 @@ impl Runtime {
 
         let (mut func, table) = (Editor::new(function), self.new_version_table(baseline.as_deref())?);
         version::lower_exits(link, &mut func);
-        if is_watched {
+        let counts_cold_work = is_watched && !self.options.only_samples();
+        if counts_cold_work {
             version::count_cold_work(link, &mut func);
         }
         let regions_table = link.symbols().lookup(REGIONS).expect("every link declares the regions");
         // Without the counting, nothing would notice that the slow regions have become hot.
-        let regions = if is_watched { outline_unseen(&mut func, regions_table, &pipeline.limits) } else { Vec::new() };
+        let regions =
+            if counts_cold_work { outline_unseen(&mut func, regions_table, &pipeline.limits) } else { Vec::new() };
         let mut compiled = Compiled { regions: regions.len(), ..Compiled::default() };
-        compiled.object = self.generate(link, symbol, job.into(), vec![func], compilers, &mut event)?;
+        (compiled.object, compiled.map) = self.generate(link, symbol, job.into(), vec![func], compilers, &mut event)?;
         (compiled.size, compiled.inlined) =
             (event.instructions, inlined.iter().map(|callee| callee.as_u32()).collect());
         if !regions.is_empty() {
             let regions = regions.into_iter().map(Editor::new).collect();
-            compiled.unseen = self.generate(link, symbol, Role::Unseen, regions, compilers, &mut event)?;
+            compiled.unseen = self.generate(link, symbol, Role::Unseen, regions, compilers, &mut event)?.0;
+        }
+        if !is_watched && !self.options.only_samples() {
+            compiled.map = Default::default();
         }
         // A last version could not notice that a later run has other ways.
         if generation < LAST_GENERATION {

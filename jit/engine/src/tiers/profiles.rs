@@ -28,6 +28,7 @@ impl Runtime {
     pub fn export_profile(&self) -> Result<ProfileFile> {
         let baselines = lock(&self.counting).clone();
         let (link, mut file) = (self.link(), ProfileFile::default());
+        self.collect_samples(&link);
         for baseline in baselines.iter().filter(|baseline| baseline.calls() > 0) {
             self.planned(&link, baseline.symbol)?;
             let canonical = self.canonical(&link, baseline.symbol)?;

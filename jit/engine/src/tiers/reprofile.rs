@@ -10,7 +10,7 @@ use samovar_ir::Symbol;
 
 use super::{Baseline, Compilers, Version};
 use crate::runtime::Runtime;
-use crate::{Job, Result};
+use crate::{Job, Link, Result};
 
 /// The instructions to count, for each that the version has. A later version is given longer.
 const WORK_PER_INSTRUCTION: f64 = 8000.0;
@@ -39,6 +39,8 @@ impl Runtime {
         let codes = baselines.iter().map(|baseline| self.baseline_code(&link, baseline, None, compilers));
         let codes: Vec<usize> = codes.collect::<Result<_>>()?;
 
+        self.collect_samples(&link);
+        self.steer_sampler(true);
         let mut saved = Vec::new();
         for (baseline, code) in baselines.iter().zip(codes) {
             saved.push((baseline.start_recount(), self.image().target(baseline.symbol).unwrap_or(code)));
@@ -46,7 +48,11 @@ impl Runtime {
         }
         version.set_successor(counting);
         let wanted = (version.size as f64 * WORK_PER_INSTRUCTION).max(LEAST_WORK) * f64::from(1 << version.generation);
-        wait_for_work(&baselines, wanted.min(MOST_WORK));
+        self.wait_for_work(
+            &link,
+            &baselines,
+            if self.options.only_samples() { MOST_WORK } else { wanted.min(MOST_WORK) },
+        );
         version.set_successor(0);
         let has_run = own.observe() > 0.0;
         for (baseline, (recount, code)) in baselines.iter().zip(saved) {
@@ -58,12 +64,14 @@ impl Runtime {
         }
         Ok(())
     }
-}
 
-fn wait_for_work(baselines: &[Arc<Baseline>], wanted: f64) {
-    let started = Instant::now();
-    while started.elapsed() < LONGEST_WAIT && baselines.iter().map(|baseline| baseline.observe()).sum::<f64>() < wanted
-    {
-        std::thread::sleep(PAUSE);
+    fn wait_for_work(&self, link: &Link, baselines: &[Arc<Baseline>], wanted: f64) {
+        let started = Instant::now();
+        while started.elapsed() < LONGEST_WAIT
+            && baselines.iter().map(|baseline| baseline.observe()).sum::<f64>() < wanted
+        {
+            std::thread::sleep(PAUSE);
+            self.collect_samples(link);
+        }
     }
 }

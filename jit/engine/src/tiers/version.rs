@@ -1,6 +1,6 @@
 //! A piece of optimised code, and the words through which it and the engine talk.
 
-use std::sync::atomic::Ordering;
+use std::sync::atomic::{AtomicU64, Ordering};
 
 use samovar_ir::{
     Access, CallInfo, Constant, Detail, Editor, Flags, Inst, InstData, Intern, Opcode, Signature, Symbol, Type,
@@ -23,6 +23,10 @@ enum Word {
     Successor,
     /// The instructions run in blocks that the profile had not seen.
     ColdWork,
+    /// The same by the samples; and the samples of the current batch, with how many of them were cold.
+    SampledColdWork,
+    Samples,
+    ColdSamples,
     /// The address of `onward`, and its first two arguments.
     Onward,
     Runtime,
@@ -30,6 +34,11 @@ enum Word {
 }
 
 const WORDS: usize = Word::Baseline as usize + 1;
+
+/// Samples are judged in batches of this many.
+const BATCH: u64 = 16;
+/// So many cold samples in a batch tell that the program has changed its ways.
+const TELLING: u64 = 6;
 
 /// The optimised code that a job made.
 pub(crate) struct Version {
@@ -44,12 +53,26 @@ pub(crate) struct Version {
 
 impl Version {
     pub fn cold_work(&self) -> u64 {
-        self.table.words()[Word::ColdWork as usize].load(Ordering::Relaxed)
+        self.word(Word::ColdWork).load(Ordering::Relaxed).max(self.word(Word::SampledColdWork).load(Ordering::Relaxed))
+    }
+
+    /// Notes a sample in this code, which stands for `work` instructions. A stray one in a cold path means nothing.
+    pub fn add_sample(&self, is_cold: bool, work: f64) {
+        self.word(Word::ColdSamples).fetch_add(is_cold.into(), Ordering::Relaxed);
+        if self.word(Word::Samples).fetch_add(1, Ordering::Relaxed) % BATCH == BATCH - 1
+            && let cold @ TELLING.. = self.word(Word::ColdSamples).swap(0, Ordering::Relaxed)
+        {
+            self.word(Word::SampledColdWork).fetch_add(cold * work as u64, Ordering::Relaxed);
+        }
+    }
+
+    fn word(&self, word: Word) -> &AtomicU64 {
+        &self.table.words()[word as usize]
     }
 
     /// Sends the frames of a continuation on into another at the same entry, or with zero lets them stay.
     pub fn set_successor(&self, code: usize) {
-        self.table.words()[Word::Successor as usize].store(code as u64, Ordering::Release);
+        self.word(Word::Successor).store(code as u64, Ordering::Release);
     }
 }
 

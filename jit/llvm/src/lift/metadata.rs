@@ -1,13 +1,14 @@
 //! Lifting metadata. It only ever gives hints, so whatever is malformed or unknown is ignored.
 
+use std::iter::successors;
 use std::path::Path;
 use std::sync::Arc;
 
 use rustc_hash::FxHashMap;
-use samovar_ir::{InstData, Intern, Location, Name, Observed, Opcode, Scope, Scopes, Tbaa, TbaaType};
+use samovar_ir::{InstData, Intern, Location, Name, Observed, Opcode, Scope, Scopes, SourceFrame, Tbaa, TbaaType};
 
 use super::function::Body;
-use super::{Reader, deeper, name};
+use super::{MAX_NESTING, Reader, deeper, name};
 use crate::sys::{Md, Val};
 
 /// What has been lifted from a module's metadata.
@@ -18,6 +19,8 @@ pub(super) struct Cache {
     types: FxHashMap<Val, Option<(Intern<TbaaType>, u32)>>,
     ranges: FxHashMap<Md, Option<Intern<(u64, u64)>>>,
     files: FxHashMap<Md, Name>,
+    /// By scope and by the call that it was inlined at.
+    frames: FxHashMap<(Md, Option<Md>), Option<Intern<SourceFrame>>>,
 }
 
 /// The alias scopes of one function.
@@ -33,13 +36,36 @@ impl Reader {
     }
 
     pub(super) fn location(&mut self, inst: Val) -> Option<Location> {
-        let location = inst.location().filter(|location| location.line() != 0)?;
-        let file = location.scope()?.file()?;
+        self.place(inst.location().filter(|location| location.line() != 0)?, SourceFrame::MAX_DEPTH)
+    }
+
+    /// `location`, with up to `depth` of the calls through which it was inlined.
+    fn place(&mut self, location: Md, depth: usize) -> Option<Location> {
+        let (scope, call) = (location.scope()?, location.inlined_at().filter(|_| depth > 0));
+        let file = scope.file()?;
         let path = *self.metadata.files.entry(file).or_insert_with(|| {
             let [directory, file] = [file.directory(), file.file_name()].map(String::from_utf8_lossy);
             Name::new(Path::new(&*directory).join(&*file).display().to_string())
         });
-        Some(Location { file: path, line: location.line(), column: location.column() })
+        let frame = self.metadata.frames.get(&(scope, call)).copied().unwrap_or_else(|| {
+            let frame = self.function_around(scope).map(|(name, symbol)| {
+                Intern::new(SourceFrame { name, symbol, call: call.and_then(|call| self.place(call, depth - 1)) })
+            });
+            *self.metadata.frames.entry((scope, call)).or_insert(frame)
+        });
+        Some(Location { file: path, line: location.line(), column: location.column(), frame })
+    }
+
+    /// The name and symbol of the function that `scope` is part of. A block's operands are a file and a scope.
+    fn function_around(&self, scope: Md) -> Option<(Name, Name)> {
+        let outer = |operands: &Vec<Option<Val>>| match operands[..] {
+            [_, outer] => Some(outer?.node_operands()),
+            _ => None,
+        };
+        let function = successors(Some(self.operands(scope)), outer).take(MAX_NESTING as usize).last()?;
+        let text = |index: usize| Some(name((*function.get(index)?)?.metadata_text()?));
+        let spelling = text(2).or(text(3))?;
+        Some((spelling, text(3).unwrap_or(spelling)))
     }
 
     /// The weights in a `!prof` node.

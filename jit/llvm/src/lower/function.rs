@@ -67,6 +67,7 @@ impl Unit<'_> {
         let (mut values, blocks, pads, scopes): (SecondaryMap<_, _>, _, _, _) = Default::default();
         values.resize(func.value_limit());
         Body { unit: self, func, output, purpose, build, values, blocks, pads, scopes, fast_run: 0 }.lower();
+        build.locate(None);
         Ok(())
     }
 }
@@ -79,10 +80,12 @@ impl Body<'_, '_> {
         }
         for &block in order.blocks() {
             self.enter(self.block(block));
+            self.locate_block(block);
             if block == func.entry() {
                 self.receive_arguments();
             }
             for inst in func.insts(block) {
+                self.locate(inst);
                 match func.next_inst(inst) {
                     Some(_) => self.values[func.result(inst)] = self.instruction(inst),
                     None => self.terminator(inst),
@@ -169,6 +172,7 @@ impl Body<'_, '_> {
             Some(first) => prologue.move_before(first),
             None => prologue.move_to_end(entry),
         }
+        prologue.locate(None);
         prologue
     }
 }

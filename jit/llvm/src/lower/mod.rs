@@ -8,6 +8,7 @@ mod fast;
 mod function;
 mod globals;
 mod instructions;
+mod lines;
 mod metadata;
 mod target;
 
@@ -71,12 +72,13 @@ pub struct Unit<'a> {
     intrinsics: FxHashMap<(Opcode, Ty, Option<Ty>), Val>,
     /// The tables of computed gotos, by their entries.
     tables: FxHashMap<Vec<Option<Bb>>, Val>,
+    lines: Option<lines::Lines>,
 }
 
 impl<'a> Unit<'a> {
     pub fn new(lowerer: &'a mut Lowerer, module: &'a Module, symbols: &'a dyn Symbols) -> Unit<'a> {
         let (globals, intrinsics, tables) = Default::default();
-        Unit { lowerer, module, symbols, defined: Vec::new(), globals, intrinsics, tables }
+        Unit { lowerer, module, symbols, defined: Vec::new(), globals, intrinsics, tables, lines: None }
     }
 
     pub fn add_flag(&mut self, key: &str, behavior: LLVMModuleFlagBehavior, value: u64) {

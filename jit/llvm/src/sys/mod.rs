@@ -59,6 +59,7 @@ macro_rules! strings {
 
 mod builder;
 mod context;
+mod debug;
 mod machine;
 mod module;
 mod value;
@@ -66,6 +67,7 @@ mod value;
 use std::ffi::{CStr, CString, c_char};
 
 pub use context::{Context, attribute_kind, intrinsic_id};
+pub use debug::DebugUnit;
 use inkwell::llvm_sys::core::{LLVMDisposeMemoryBuffer, LLVMDisposeMessage, LLVMGetBufferSize, LLVMGetBufferStart};
 use inkwell::llvm_sys::prelude::*;
 pub use machine::{Machine, host_cpu, initialize, on_fatal_error};

@@ -1,8 +1,9 @@
 //! Putting a template in the place of a call.
 
+use rustc_hash::FxHashMap;
 use samovar_ir::{
     AsmFlags, Attrs, Block, CallInfo, Callee, Copies, Count, Editor, Effects, FnFlags, Function, Handlers, Inst,
-    InstData, Opcode, Pointee, Quality, SlotData, Tail, Target, Type, User, Value,
+    InstData, Location, Opcode, Pointee, Quality, SlotData, Tail, Target, Type, User, Value,
 };
 
 use super::template::Template;
@@ -20,6 +21,7 @@ pub fn splice(func: &mut Editor, call: Inst, template: &Template) -> Vec<Inst> {
     let mut blocks: Vec<Block> = originals.iter().filter_map(|&block| copies.block(block)).collect();
     scale_counts(func, &blocks, func.count(site.block));
     inherit_attributes(func, callee);
+    site.call.location.inspect(|&call| nest_frames(func, &blocks, call));
 
     func.at_end(site.block).unreachable();
     let mut slots = unmarked_slots(func, callee, &copies);
@@ -53,6 +55,17 @@ fn info(site: &Site) -> &CallInfo {
 
 fn marker(opcode: Opcode, operand: Value) -> InstData {
     InstData::new(opcode, Type::Void, &[operand])
+}
+
+/// Lets a debugger show the code in `blocks` as called from `call`.
+fn nest_frames(func: &mut Editor, blocks: &[Block], call: Location) {
+    let mut nested = FxHashMap::default();
+    for inst in blocks.iter().flat_map(|&block| func.insts(block)).collect::<Vec<_>>() {
+        if let Some(place @ Location { frame: Some(frame), .. }) = func[inst].location {
+            let frame = Some(*nested.entry(frame).or_insert_with(|| frame.inlined_at(call)));
+            func.update(inst, |data| data.location = Some(Location { frame, ..place }));
+        }
+    }
 }
 
 fn scale_counts(func: &mut Editor, blocks: &[Block], calls: Count) {
