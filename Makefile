@@ -21,9 +21,11 @@ dist: build
 	@packaging/dist.sh "$(CARGO_TARGET_DIR)/release/samovar" "$(CARGO_TARGET_DIR)/dist"
 
 # Builds the crates from their packages; installs with Cargo and from a tarball, and runs Lua with each.
+# The packages get a new folder, or Cargo could take what it has cached for their version number.
 check-install:
 	@tests/setup.sh demo
-	cargo package --workspace --exclude samovar-tests
+	folder=$$(mktemp -d) && trap 'rm -r "$$folder"' EXIT && \
+		cargo package --workspace --exclude samovar-tests --target-dir "$$folder"
 	@$(HARNESS) install $(ARGS)
 
 # Runs the Lua interpreter, and shows what was recompiled and what that gained.

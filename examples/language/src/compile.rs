@@ -109,7 +109,7 @@ impl<'a> Body<'_, 'a> {
     }
 
     fn statement(&mut self, Statement { line, action }: &Statement<'a>) -> Result<()> {
-        self.func.set_location(Location { file: self.globals.file, line: *line, column: 0 });
+        self.func.set_location(Location { file: self.globals.file, line: *line, column: 0, frame: None });
         match action {
             Action::Let(name, value) => {
                 let value = self.expr(value)?;
