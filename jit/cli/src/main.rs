@@ -91,10 +91,16 @@ fn dispatch(args: Vec<OsString>) -> anyhow::Result<i32> {
             // Through a buffer, because the generator panics if it cannot write.
             let mut script = Vec::new();
             clap_complete::generate(shell, &mut Cli::command(), "samovar", &mut script);
-            std::io::stdout().write_all(&script)?;
+            print(script)?;
             Ok(0)
         }
     }
+}
+
+/// Writes to standard output. A full disk is an error here, where `print!` would panic.
+fn print(text: impl AsRef<[u8]>) -> samovar_jit::Result<()> {
+    let mut stdout = std::io::stdout();
+    stdout.write_all(text.as_ref()).and_then(|()| stdout.flush()).map_err(samovar_jit::Error::file("standard output"))
 }
 
 /// Writes a line to standard error in one piece. The program may have closed it, which is no reason to stop.

@@ -44,3 +44,16 @@ fn bash_completes_options() -> Result<()> {
         Ok(())
     })
 }
+
+#[test]
+fn a_full_disk_is_reported_plainly() -> Result<()> {
+    once(|scene| {
+        furnish(scene)?;
+        let commands =
+            ["cache info", "completions bash", "lli -help", "opt math.sir -o -", "profile show main.profile"];
+        commands.iter().try_for_each(|command| {
+            let complaint = "samovar: standard output: No space left on device (os error 28)";
+            play(scene, &format!("$ samovar {command} 2>&1 >/dev/full; [ $? = 125 ]\n{complaint}"))
+        })
+    })
+}

@@ -8,7 +8,7 @@ use anyhow::{Context, bail};
 use wait_timeout::ChildExt;
 
 use crate::observer::LAST_PASS;
-use crate::say;
+use crate::{print, say};
 
 /// A run that takes this many times as long as the unoptimised one, and a minute more, is taken to hang.
 const PATIENCE: u32 = 10;
@@ -40,7 +40,7 @@ pub fn run(Args { run }: Args) -> anyhow::Result<i32> {
         bail!("the program's output or status differs from run to run even with no passes");
     }
     if trial(&run, u64::MAX, timeout)?.behaviour == expected {
-        println!("The program behaves the same with every pass as with none.");
+        print("The program behaves the same with every pass as with none.\n")?;
         return Ok(0);
     }
     let (mut good, mut bad, mut culprit) = (0u64, None, None);
@@ -55,8 +55,8 @@ pub fn run(Args { run }: Args) -> anyhow::Result<i32> {
         }
     }
     let culprit = culprit.context("the program goes wrong only sometimes")?;
-    println!("The program first goes wrong after {culprit}.");
-    println!("To see the change, run it with --pass-limit {} and --dump of that symbol.", good + 1);
+    print(format!("The program first goes wrong after {culprit}.\n"))?;
+    print(format!("To see the change, run it with --pass-limit {} and --dump of that symbol.\n", good + 1))?;
     Ok(1)
 }
 

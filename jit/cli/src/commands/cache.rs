@@ -5,7 +5,7 @@ use std::path::PathBuf;
 use anyhow::Context;
 use samovar_jit::Cache;
 
-use crate::examples;
+use crate::{examples, print};
 
 #[derive(clap::Args, Default)]
 pub struct CacheArgs {
@@ -45,6 +45,6 @@ pub fn run(args: Args) -> anyhow::Result<i32> {
     }
     let usage = cache.usage()?;
     let [size, limit] = [usage.bytes, cache.limit].map(|bytes| bytes as f64 / f64::from(1 << 20));
-    println!("{}: {} files, {size:.1} MiB of at most {limit:.0} MiB", cache.folder.display(), usage.files);
+    print(format!("{}: {} files, {size:.1} MiB of at most {limit:.0} MiB\n", cache.folder.display(), usage.files))?;
     Ok(0)
 }

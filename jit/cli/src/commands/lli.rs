@@ -7,7 +7,7 @@ use std::path::{Path, PathBuf};
 use samovar_jit::{Cpu, Options, Tier};
 
 use super::run::{self, Args};
-use crate::say;
+use crate::{print, say};
 
 const USAGE_STATUS: i32 = 2;
 
@@ -70,7 +70,7 @@ struct Request {
 pub fn run(words: &[OsString]) -> anyhow::Result<i32> {
     let request = match parse(words) {
         Ok(Request { answer: Some(answer), .. }) => {
-            println!("{answer}");
+            print(answer + "\n")?;
             return Ok(0);
         }
         Ok(request) => request,

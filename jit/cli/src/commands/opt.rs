@@ -1,6 +1,5 @@
 //! `samovar opt`.
 
-use std::io::Write;
 use std::path::{Path, PathBuf};
 
 use anyhow::Context;
@@ -9,6 +8,7 @@ use samovar_opt::{Limits, Pipeline};
 
 use crate::inputs::{Inputs, apply_profile};
 use crate::observer::{PassArgs, Watcher, pass_names};
+use crate::print;
 use crate::report::to_dot;
 
 #[derive(clap::Args)]
@@ -84,8 +84,6 @@ pub fn run(args: Args) -> anyhow::Result<i32> {
         Form::Sir => samovar_ir::text::print(&module).into_bytes(),
     };
     let path = args.output.path;
-    let written =
-        if path == Path::new("-") { std::io::stdout().write_all(&bytes) } else { std::fs::write(&path, bytes) };
-    written.map_err(Error::file(path))?;
+    if path == Path::new("-") { print(bytes) } else { std::fs::write(&path, bytes).map_err(Error::file(path)) }?;
     Ok(0)
 }

@@ -5,7 +5,7 @@ use std::path::PathBuf;
 use samovar_jit::demangle;
 use samovar_profile::ProfileFile;
 
-use crate::examples;
+use crate::{examples, print};
 
 #[derive(clap::Subcommand)]
 pub enum Action {
@@ -32,7 +32,7 @@ pub enum Action {
 
 pub fn run(action: Action) -> anyhow::Result<i32> {
     match action {
-        Action::Show { file, top } => print!("{}", ProfileFile::read(&file)?.summary(top, demangle)),
+        Action::Show { file, top } => print(ProfileFile::read(&file)?.summary(top, demangle))?,
         Action::Merge { files, output } => {
             let mut sum = ProfileFile::default();
             files.iter().try_for_each(|file| ProfileFile::read(file).map(|profile| sum.merge(profile)))?;
