@@ -41,7 +41,8 @@ impl Runtime {
     ///
     /// Lifting again gives the same handles. Only an engine that can still be changed has to know what was lifted.
     pub fn first_editable(&self, link: &Link, symbol: Symbol) -> Result<Editor> {
-        if !self.options.sealed || self.options.tier == Tier::Optimized || self.lifted(symbol).is_some() {
+        let is_needed_again = self.options.tier == Tier::Optimized || self.options.only_samples();
+        if !self.options.sealed || is_needed_again || self.lifted(symbol).is_some() {
             return self.editable(link, symbol);
         }
         Ok(Editor::new(samovar_opt::canonicalize(link.function(symbol)?)))
