@@ -98,7 +98,7 @@ pub fn routed(name: &str) -> Option<usize> {
     route_of(name).map(|route| route.load(Ordering::Relaxed) as usize)
 }
 
-/// Sends the calls that go to the C library through the [`spares`](super::spares) of this thread.
+/// Sends the calls that go to the C library through the [`spares`] of this thread.
 pub fn keep_spares() {
     spares::enable();
     route("malloc", spares::malloc as *const () as usize);
