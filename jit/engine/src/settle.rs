@@ -7,7 +7,7 @@ use std::sync::Arc;
 
 use samovar_ir::{Definition, Linkage, Symbol, SymbolFlags, SymbolKind, Visibility};
 
-use crate::image::{COUNTERS, REGIONS};
+use crate::image::{COUNTERS, REGIONS, is_table};
 use crate::link::Origin;
 use crate::process::{self, Library, in_engine};
 use crate::runtime::Runtime;
@@ -30,8 +30,9 @@ pub(crate) fn settle(runtime: &Runtime, mut link: Link) -> Result<()> {
     if has_own_allocator(&link) && link.symbols().lookup(TLS_GET_ADDR).is_none_or(|it| link.is_import(it)) {
         link.define_host_symbol(TLS_GET_ADDR, SymbolKind::Function, process::tls_get_addr as *const () as usize)?;
     }
-    link.import(COUNTERS, SymbolKind::Variable);
-    link.import(REGIONS, SymbolKind::Variable);
+    for name in COUNTERS.into_iter().chain([REGIONS]) {
+        link.import(name, SymbolKind::Variable);
+    }
     for name in [TLS_GET_ADDR, SUCCESSOR, ONWARD] {
         link.import(name, SymbolKind::Function);
     }
@@ -191,7 +192,8 @@ fn still_missing(runtime: &Runtime, link: &Link, imports: Vec<Symbol>) -> Result
         let is_found = if declaration.flags.contains(SymbolFlags::THREAD_LOCAL) {
             image.thread_local(link, symbol, 0).is_ok()
         } else {
-            [COUNTERS, REGIONS, SUCCESSOR, ONWARD].contains(&declaration.name.as_str())
+            is_table(&declaration.name)
+                || [SUCCESSOR, ONWARD].contains(&declaration.name.as_str())
                 || image.find_import(link, symbol)?.is_some()
         };
         missing.extend((!is_found).then_some(symbol));

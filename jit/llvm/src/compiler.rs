@@ -42,8 +42,8 @@ pub trait Symbols {
 /// What to record about the functions that are compiled, besides the source lines that they have.
 #[derive(Clone, Copy, Debug, Default)]
 pub struct Notes<'a> {
-    /// The symbol that debuggers show, if the code is a whole version of that function. Otherwise they show its own name.
-    pub whole_of: Option<&'a str>,
+    /// The symbols that debuggers show, if the functions are whole versions of those. Otherwise they show their own names.
+    pub whole_of: &'a [Symbol],
     /// Whether to say where each [tag](samovar_ir::InstData::tag) lies. There must then be only one function.
     pub wants_tags: bool,
 }
@@ -107,7 +107,7 @@ impl Compiler {
         }
         let mut has_source = false;
         for (index, &(name, func)) in functions.iter().enumerate() {
-            has_source |= unit.begin_lines(unit.defined[index], name, func, notes);
+            has_source |= unit.begin_lines(index, name, func, notes);
             unit.define_function(unit.defined[index], func).map_err(|cause| Error::codegen(name, cause))?;
         }
         drop(unit);

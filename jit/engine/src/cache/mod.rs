@@ -12,7 +12,7 @@ pub use folder::{Cache, CacheUsage};
 use samovar_ir::Symbol;
 use serde::{Deserialize, Serialize};
 
-use crate::tiers::{Compiled, Layout, Role};
+use crate::tiers::{Batch, Compiled, Layout, Role};
 use crate::{Link, Options};
 
 /// How many command lines get optimised code of their own for one function.
@@ -35,6 +35,9 @@ struct CodeFile {
     layouts: BTreeMap<u32, Layout>,
     /// Each with the variant that it was made for, newest last.
     objects: BTreeMap<(u32, Role), Vec<(u64, Compiled)>>,
+    batches: Vec<Batch>,
+    /// The place among those of each function that is in one.
+    batched: BTreeMap<u32, usize>,
 }
 
 /// The words of a function's probes.
@@ -83,6 +86,16 @@ impl Memory {
         variants.retain(|(variant, _)| *variant != self.variant);
         variants.push((self.variant, saved));
         variants.drain(..variants.len().saturating_sub(VARIANTS));
+        self.has_new_code = true;
+    }
+
+    pub fn batch(&self, symbol: Symbol) -> Option<&Batch> {
+        self.code.batches.get(*self.code.batched.get(&symbol.as_u32())?)
+    }
+
+    pub fn remember_batch(&mut self, batch: Batch) {
+        self.code.batched.extend(batch.members.iter().map(|&member| (member, self.code.batches.len())));
+        self.code.batches.push(batch);
         self.has_new_code = true;
     }
 

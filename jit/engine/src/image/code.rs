@@ -1,4 +1,4 @@
-//! Linking the object of one compiled function.
+//! Linking the object of compiled functions.
 
 use std::ffi::CStr;
 use std::ops::Range;
@@ -12,22 +12,37 @@ use crate::elf::Relocatable;
 use crate::link::Link;
 use crate::{Error, Result};
 
-/// The name by which baseline code knows its own table of counters.
-pub(crate) const COUNTERS: &str = "samovar.counters";
+/// The names by which the functions in one object know their tables of counters.
+pub(crate) const COUNTERS: [&str; 8] = [
+    "samovar.counters.0",
+    "samovar.counters.1",
+    "samovar.counters.2",
+    "samovar.counters.3",
+    "samovar.counters.4",
+    "samovar.counters.5",
+    "samovar.counters.6",
+    "samovar.counters.7",
+];
 
 /// The name by which code knows the table of its outlined regions.
 pub(crate) const REGIONS: &str = "samovar.regions";
 
-/// A compiled version of a function.
+/// Whether `name` stands for a different table in each object.
+pub(crate) fn is_table(name: &str) -> bool {
+    name == REGIONS || COUNTERS.contains(&name)
+}
+
+/// An object that the code generator made.
 pub(crate) struct Code<'a> {
-    pub symbol: Symbol,
+    /// The function that each piece of code belongs to.
+    pub owners: &'a [Symbol],
     /// The names of the pieces of code that the object defines.
     pub names: &'a [String],
-    /// Whether its one piece is all of the function, and so goes by the function's name in a debugger.
+    /// Whether each piece is all of its function, and so goes by the function's name in a debugger.
     pub is_whole: bool,
     pub object: Vec<u8>,
-    /// What [`COUNTERS`] stands for.
-    pub counters: usize,
+    /// What the first of [`COUNTERS`] stand for.
+    pub counters: &'a [usize],
     /// What [`REGIONS`] stands for.
     pub regions: usize,
 }
@@ -39,7 +54,8 @@ impl Image {
     }
 
     fn try_link_code(&mut self, link: &Link, code: Code) -> Result<Vec<Range<usize>>> {
-        let owner = &link.symbols()[code.symbol].name;
+        let name_of = |owner: &Symbol| &link.symbols()[*owner].name;
+        let (owner, wholes) = (name_of(&code.owners[0]), if code.is_whole { code.owners } else { &[] });
         let mut object = Relocatable::parse(owner, code.object)?;
         object.check_loadable()?;
         if object.references().any(|it| (R_X86_64_DTPOFF64..=R_X86_64_TPOFF32).contains(&it.kind)) {
@@ -53,19 +69,19 @@ impl Image {
             object.globals().map(|(index, name, defined)| (index, name.into_owned(), defined)).collect();
         for (index, name, is_defined) in globals {
             if is_defined {
-                if code.is_whole && name == code.names[0] {
-                    object.rename(index, owner);
+                if let Some((whole, _)) = wholes.iter().zip(code.names).find(|(_, piece)| **piece == name) {
+                    object.rename(index, name_of(whole));
                 }
                 extents.insert(name, object.extent(index));
                 object.localize(index);
                 continue;
             }
-            if name == *owner {
+            if wholes.iter().any(|whole| *name_of(whole) == name) {
                 // ORC tells even local symbols apart by name.
                 object.rename(index, &format!("{name}.stub"));
             }
             let address = match link.symbols().lookup(&name) {
-                _ if name == COUNTERS => Ok(code.counters),
+                _ if let Some(table) = COUNTERS.iter().position(|&table| table == name) => Ok(code.counters[table]),
                 _ if name == REGIONS => Ok(code.regions),
                 Some(symbol) => self.place(link, symbol),
                 // The backend calls support routines of its own accord, and inline assembly can name anything.
@@ -93,7 +109,7 @@ impl Image {
             unsafe { self.stubs.bypass(callee, base + offset) };
         }
         let pieces: Vec<Range<usize>> = extents.iter().map(|(_, bytes)| base + bytes.start..base + bytes.end).collect();
-        self.code.extend(pieces.iter().map(|piece| (piece.start, (piece.end, code.symbol))));
+        self.code.extend(pieces.iter().zip(code.owners).map(|(piece, &owner)| (piece.start, (piece.end, owner))));
         Ok(pieces)
     }
 

@@ -18,7 +18,7 @@ use rustc_hash::FxHashMap;
 use samovar_ir::{Linkage, SecondaryMap, Symbol, SymbolFlags, SymbolKind};
 use samovar_llvm::Linker;
 
-pub(crate) use code::{COUNTERS, Code, REGIONS};
+pub(crate) use code::{COUNTERS, Code, REGIONS, is_table};
 pub(crate) use globals::{Table, is_near};
 use slab::Slab;
 pub(crate) use stubs::symbol_of_first_call;

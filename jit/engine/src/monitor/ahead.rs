@@ -1,4 +1,4 @@
-//! Putting idle threads to work during start-up, on the functions that are likely to be called next.
+//! Guessing which functions will be called next, so that idle threads can compile them during start-up.
 //!
 //! A function that is called makes its own callees likely, and also those that follow it in its caller.
 
@@ -11,7 +11,7 @@ use samovar_ir::{Editor, Symbol, SymbolKind};
 
 use super::reach::Reach;
 use crate::runtime::Runtime;
-use crate::tiers::{Baseline, Compilers};
+use crate::tiers::Baseline;
 use crate::{Tier, lock};
 
 /// What a guess gains, in the logarithm of its chance, by being made one called function later than another.
@@ -24,8 +24,8 @@ const LEAST_SEQUEL: f64 = 0.02;
 /// The functions that have no code yet, most likely first. A score is the logarithm of a chance, plus its date.
 #[derive(Default)]
 pub(crate) struct Ahead {
-    candidates: BinaryHeap<Candidate>,
-    known: FxHashMap<Symbol, Guess>,
+    candidates: BinaryHeap<Guess>,
+    known: FxHashMap<Symbol, Standing>,
     reaches: FxHashMap<Symbol, Reach>,
     /// The guesses that have been compiled, and had not been called at the last look.
     waiting: Vec<Arc<Baseline>>,
@@ -33,50 +33,59 @@ pub(crate) struct Ahead {
     date: f64,
 }
 
-struct Guess {
+struct Standing {
     score: f64,
     /// The function and block that gave the score.
     site: (Symbol, usize),
     is_taken: bool,
+    /// Whether it has been found unfit to share an object.
+    is_solitary: bool,
 }
 
-#[derive(PartialEq)]
-struct Candidate {
+/// A function that may be called soon.
+#[derive(Clone, Copy, PartialEq)]
+pub(crate) struct Guess {
     score: f64,
-    symbol: Symbol,
+    pub symbol: Symbol,
 }
 
-impl Eq for Candidate {}
+impl Eq for Guess {}
 
-impl Ord for Candidate {
-    fn cmp(&self, other: &Candidate) -> Ordering {
+impl Ord for Guess {
+    fn cmp(&self, other: &Guess) -> Ordering {
         self.score.total_cmp(&other.score).then(self.symbol.cmp(&other.symbol))
     }
 }
 
-impl PartialOrd for Candidate {
-    fn partial_cmp(&self, other: &Candidate) -> Option<Ordering> {
+impl PartialOrd for Guess {
+    fn partial_cmp(&self, other: &Guess) -> Option<Ordering> {
         Some(self.cmp(other))
     }
 }
 
 impl Runtime {
-    /// Compiles the likeliest callee if it has at least the chance `least`, and says whether there was one.
-    pub fn compile_likeliest(&self, least: f64, compilers: &mut Compilers) -> bool {
-        let Some(Candidate { score, symbol }) = lock(&self.monitor.ahead).take(self, least) else {
-            return false;
-        };
-        let look = |func: &Editor| self.with_reach(symbol, func).spread((symbol, 0), score - DOUBT);
-        // A function that cannot be compiled is an error only when it is called.
-        let _ = self.compile_ahead(&self.link(), symbol, look, compilers);
-        let baseline = lock(&self.bodies)[symbol].baseline.clone();
-        lock(&self.monitor.ahead).waiting.extend(baseline);
-        true
+    /// Takes the likeliest function if it has at least the chance `least`, and can share an object or `is_first`.
+    pub fn next_guess(&self, least: f64, is_first: bool) -> Option<Guess> {
+        lock(&self.monitor.ahead).take(least, is_first)
+    }
+
+    /// Offers `guess` again, but only as the first function of an object.
+    pub fn put_back(&self, guess: Guess) {
+        let mut ahead = lock(&self.monitor.ahead);
+        ahead.known.entry(guess.symbol).and_modify(|it| (it.is_taken, it.is_solitary) = (false, true));
+        ahead.candidates.push(guess);
+    }
+
+    /// Notes that `guess`, whose body is `func`, is being compiled as `baseline`.
+    pub fn guess_from_guess(&self, guess: Guess, baseline: &Arc<Baseline>, func: &Editor) {
+        let mut ahead = self.with_reach(guess.symbol, func);
+        ahead.spread((guess.symbol, 0), guess.score - DOUBT);
+        ahead.waiting.push(baseline.clone());
     }
 
     /// Notes that `symbol`, whose body is `func`, is being called and has no code.
     pub fn guess_from_call(&self, symbol: Symbol, func: &Editor) {
-        if self.options.tier == Tier::Adaptive && !self.options.stress {
+        if self.options.tier == Tier::Adaptive && self.options.deterministic.is_none() {
             self.with_reach(symbol, func).note_call(symbol);
         }
     }
@@ -91,17 +100,21 @@ impl Runtime {
 }
 
 impl Ahead {
-    fn take(&mut self, runtime: &Runtime, least: f64) -> Option<Candidate> {
-        let called: Vec<_> = self.waiting.extract_if(.., |baseline| baseline.calls() > 0).collect();
+    fn take(&mut self, least: f64, is_first: bool) -> Option<Guess> {
+        let called: Vec<_> = self.waiting.extract_if(.., |baseline| is_first && baseline.calls() > 0).collect();
         called.into_iter().for_each(|baseline| self.note_call(baseline.symbol));
-        while self.candidates.peek()?.score >= self.date + least.ln() {
-            let candidate = self.candidates.pop()?;
-            let is_taken = std::mem::replace(&mut self.known.get_mut(&candidate.symbol)?.is_taken, true);
-            if !is_taken && lock(&runtime.bodies)[candidate.symbol].claim.is_none() {
-                return Some(candidate);
+        loop {
+            let guess = *self.candidates.peek().filter(|guess| guess.score >= self.date + least.ln())?;
+            let standing = self.known.get_mut(&guess.symbol)?;
+            if standing.is_solitary && !standing.is_taken && !is_first {
+                return None;
+            }
+            self.candidates.pop();
+            // One that has a reach is being compiled for a call.
+            if !std::mem::replace(&mut standing.is_taken, true) && !self.reaches.contains_key(&guess.symbol) {
+                return Some(guess);
             }
         }
-        None
     }
 
     fn note_call(&mut self, symbol: Symbol) {
@@ -118,10 +131,15 @@ impl Ahead {
         let Some(reach) = self.reaches.get(&caller) else { return };
         reach.spread(start, if start == 0 { 0.0 } else { LEAST_SEQUEL }, |symbol, block, chance| {
             let (score, site) = (score + chance.ln(), (caller, block));
-            let guess = self.known.entry(symbol).or_insert(Guess { score: f64::NEG_INFINITY, site, is_taken: false });
+            let guess = self.known.entry(symbol).or_insert(Standing {
+                score: f64::NEG_INFINITY,
+                site,
+                is_taken: false,
+                is_solitary: false,
+            });
             if score > guess.score {
                 (guess.score, guess.site) = (score, site);
-                self.candidates.extend((!guess.is_taken).then_some(Candidate { score, symbol }));
+                self.candidates.extend((!guess.is_taken).then_some(Guess { score, symbol }));
             }
         });
     }

@@ -11,6 +11,7 @@ use std::sync::atomic::{AtomicBool, AtomicU32, Ordering};
 use std::time::{Duration, Instant};
 
 use ahead::Ahead;
+pub(crate) use ahead::Guess;
 pub use policy::{FunctionState, GainOverCost, Job, LoopState, Policy, Snapshot, VersionState};
 pub(crate) use sampling::Sampling;
 use watch::Watch;

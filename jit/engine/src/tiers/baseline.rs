@@ -71,14 +71,19 @@ impl Runtime {
         func: Option<Editor>,
         compilers: &mut Compilers,
     ) -> Result<usize> {
-        once(&baseline.code, || {
-            let body = || self.instrumented(link, baseline, func, None);
-            let code = self.counting_code(link, baseline, Role::Baseline, compilers, body)?;
-            for index in 0..baseline.layout.entries {
-                self.restore_version(link, Job::EnterLoop(baseline.symbol, index), Some(baseline));
+        let code = once(&baseline.code, || match self.restore_batch(link, baseline.symbol) {
+            Some(()) => Ok(baseline.code.load(Ordering::Acquire)),
+            None => self.counting_code(link, baseline, Role::Baseline, compilers, || match func {
+                Some(func) => Ok(self.instrumented(link, baseline, func, COUNTERS[0], None)),
+                None => self.instrumented_anew(link, baseline, None),
+            }),
+        })?;
+        for job in (0..baseline.layout.entries).map(|index| Job::EnterLoop(baseline.symbol, index)) {
+            if self.version(job).is_none() {
+                self.restore_version(link, job, Some(baseline));
             }
-            Ok(code)
-        })
+        }
+        Ok(code)
     }
 
     /// The way back from optimised code: the rest of the baseline code from the loop entry `index` on.
@@ -90,7 +95,7 @@ impl Runtime {
     ) -> Result<usize> {
         let link = self.link();
         let body = || {
-            let whole = self.instrumented(&link, baseline, None, Some(index))?;
+            let whole = self.instrumented_anew(&link, baseline, Some(index))?;
             Ok(Editor::new(baseline.plan().entries.continuation(&whole, index, Exits::default())))
         };
         once(&baseline.continuations[index], || {
@@ -112,7 +117,7 @@ impl Runtime {
             return Ok(code);
         }
         let mut event = Event::new(EventKind::Baseline, &link.symbols()[symbol].name);
-        let (object, map) = self.generate(link, symbol, role, vec![body()?], compilers, &mut event)?;
+        let (object, map) = self.generate_for(link, symbol, role, vec![body()?], compilers, &mut event)?;
         let compiled = Compiled { object, map, size: event.instructions, ..Compiled::default() };
         self.memorize(|memory| {
             memory.remember_layout(symbol, baseline.layout);
@@ -124,18 +129,22 @@ impl Runtime {
         Ok(code)
     }
 
-    /// A copy of the canonical body, which `func` may bring, with its counters and polls.
-    fn instrumented(
+    fn instrumented_anew(&self, link: &Link, baseline: &Baseline, entered: Option<usize>) -> Result<Editor> {
+        self.planned(link, baseline.symbol)?;
+        Ok(self.instrumented(link, baseline, self.editable(link, baseline.symbol)?, COUNTERS[0], entered))
+    }
+
+    /// `func`, a copy of the canonical body, with its counters and polls in the table that goes by the name `table`.
+    pub(super) fn instrumented(
         &self,
         link: &Link,
         baseline: &Baseline,
-        func: Option<Editor>,
+        mut func: Editor,
+        table: &str,
         entered: Option<usize>,
-    ) -> Result<Editor> {
-        self.planned(link, baseline.symbol)?;
-        let mut func = func.map_or_else(|| self.editable(link, baseline.symbol), Ok)?;
+    ) -> Editor {
         let (Plan { probes, entries }, layout) = (baseline.plan(), baseline.layout);
-        let table = link.symbols().lookup(COUNTERS).expect("every link declares the counters");
+        let table = link.symbols().lookup(table).expect("every link declares the counters");
         probes.instrument(&mut func, table);
         entries.add_polls(&mut func, table, layout.probe_words, entered);
         if self.options.deterministic.is_some() && self.options.tier == Tier::Adaptive && can_optimize(&func) {
@@ -148,7 +157,7 @@ impl Runtime {
                 layout.probe_words + layout.entry_words,
             );
         }
-        Ok(func)
+        func
     }
 }
 

@@ -19,7 +19,9 @@ pub(crate) struct Body {
     canonical: Option<Arc<Function>>,
     pub baseline: Option<Arc<Baseline>>,
     /// Held by whoever is making the first version.
-    pub claim: Option<Arc<Mutex<()>>>,
+    claim: Option<Arc<Mutex<()>>>,
+    /// A copy of the canonical body that was made for a first version, and not used yet.
+    unused: Option<Box<Function>>,
     pub has_stale_profile: bool,
 }
 
@@ -41,11 +43,24 @@ impl Runtime {
     ///
     /// Lifting again gives the same handles. Only an engine that can still be changed has to know what was lifted.
     pub fn first_editable(&self, link: &Link, symbol: Symbol) -> Result<Editor> {
+        if let Some(func) = lock(&self.bodies)[symbol].unused.take() {
+            return Ok(Editor::new(*func));
+        }
         let is_needed_again = self.options.tier == Tier::Optimized || self.options.only_samples();
         if !self.options.sealed || is_needed_again || self.lifted(symbol).is_some() {
             return self.editable(link, symbol);
         }
         Ok(Editor::new(samovar_opt::canonicalize(link.function(symbol)?)))
+    }
+
+    /// Keeps what [`first_editable`](Self::first_editable) gave, unchanged, for its next call.
+    pub(super) fn put_aside(&self, symbol: Symbol, func: Editor) {
+        lock(&self.bodies)[symbol].unused = Some(Box::new(func.finish_as_counted()));
+    }
+
+    /// The lock that is held while the first version of `symbol` is made.
+    pub(super) fn claim(&self, symbol: Symbol) -> Arc<Mutex<()>> {
+        lock(&self.bodies)[symbol].claim.get_or_insert_default().clone()
     }
 
     /// A copy of the canonical body, with the same handles.

@@ -1,5 +1,6 @@
 //! The last steps that every version shares: thread-local addresses, machine code, linking.
 
+use std::ops::Range;
 use std::sync::Arc;
 use std::sync::atomic::Ordering;
 use std::time::Instant;
@@ -12,7 +13,7 @@ use samovar_llvm::{Compiler, Cpu, Effort, Notes, Symbols};
 use samovar_profile::{AddressMap, Labels};
 use serde::{Deserialize, Serialize};
 
-use crate::image::{COUNTERS, Code, REGIONS, ThreadLocal, is_near};
+use crate::image::{Code, ThreadLocal, is_near, is_table};
 use crate::link::Origin;
 use crate::runtime::Runtime;
 use crate::{Error, Event, Job, Link, Result, lock, perf_map};
@@ -120,7 +121,7 @@ impl Symbols for Imports<'_> {
     }
 
     fn is_near(&self, symbol: Symbol) -> bool {
-        [COUNTERS, REGIONS].contains(&self.name(symbol)) || is_near(self.link, symbol)
+        is_table(self.name(symbol)) || is_near(self.link, symbol)
     }
 
     fn is_alias(&self, symbol: Symbol) -> bool {
@@ -133,30 +134,43 @@ impl Symbols for Imports<'_> {
 }
 
 impl Runtime {
-    /// Compiles `functions`, which are for `role` in `symbol`, to an object and its address map.
-    pub(super) fn generate(
+    /// As [`generate`](Self::generate), for pieces of one function, with the size and time added to `event`.
+    pub(super) fn generate_for(
         &self,
         link: &Link,
         symbol: Symbol,
         role: Role,
-        mut functions: Vec<Editor>,
+        functions: Vec<Editor>,
         compilers: &mut Compilers,
         event: &mut Event,
     ) -> Result<(Vec<u8>, AddressMap)> {
         let started = Instant::now();
+        event.instructions += functions.iter().map(|func| func.size()).sum::<usize>();
+        let generated = self.generate(link, &vec![symbol; functions.len()], role, functions, compilers);
+        event.codegen_took += started.elapsed();
+        generated
+    }
+
+    /// Compiles `functions`, each of which is for `role` in one of `owners`, to an object and its address map.
+    pub(super) fn generate(
+        &self,
+        link: &Link,
+        owners: &[Symbol],
+        role: Role,
+        mut functions: Vec<Editor>,
+        compilers: &mut Compilers,
+    ) -> Result<(Vec<u8>, AddressMap)> {
         functions.iter_mut().try_for_each(|func| self.lower_thread_locals(link, func))?;
         let effort = if matches!(role, Role::Optimized | Role::Loop(_)) { Effort::Full } else { Effort::Fast };
         // Baseline code calls even itself through its stub, so that deep recursion moves on to better code.
-        let imports = Imports { link, itself: (role == Role::Optimized).then_some(symbol) };
-        let names = code_names(link, symbol, role, functions.len());
+        let imports = Imports { link, itself: (role == Role::Optimized).then_some(owners[0]) };
+        let names = code_names(link, owners, role);
         let wants_tags = role != Role::Unseen && self.wants_address_map(effort == Effort::Full);
         let labels = wants_tags.then(|| Labels::assign(&mut functions[0], &lock(&self.sampling.homes)));
-        let notes = Notes { whole_of: role.is_whole().then(|| imports.name(symbol)), wants_tags };
+        let notes = Notes { whole_of: if role.is_whole() { owners } else { &[] }, wants_tags };
         let named: Vec<(&str, &Function)> =
             names.iter().zip(&functions).map(|(name, func)| (&**name, &**func)).collect();
         let object = compilers.with(effort, |compiler| Ok(compiler.compile_with(&named, &imports, notes)?))?;
-        event.instructions += functions.iter().map(|func| func.size()).sum::<usize>();
-        event.codegen_took += started.elapsed();
         Ok((object.bytes, labels.map(|labels| labels.map(&object.tags)).unwrap_or_default()))
     }
 
@@ -170,21 +184,17 @@ impl Runtime {
         counters: usize,
     ) -> Result<(usize, usize)> {
         let version = role.job(symbol).map(|job| (job, counters));
-        let link_object = |role: Role, count, object, regions| {
-            let names = &code_names(link, symbol, role, count);
-            let pieces = self
-                .image()
-                .link_code(link, Code { symbol, names, is_whole: role.is_whole(), object, counters, regions })?;
-            if self.options.perf_map {
-                // A profiler's view is not worth stopping the program for.
-                let _ = perf_map::announce(names, &pieces);
-            }
-            Ok::<_, Error>(pieces)
-        };
         let mut regions = 0;
         if count > 0 {
             let table = self.image().new_table(count)?;
-            for (word, code) in table.words().iter().zip(link_object(Role::Unseen, count, unseen, 0)?) {
+            for (word, code) in table.words().iter().zip(self.link_object(
+                link,
+                &vec![symbol; count],
+                Role::Unseen,
+                unseen,
+                &[counters],
+                0,
+            )?) {
                 word.store(code.start as u64, Ordering::Relaxed);
                 if !map.is_empty() {
                     self.sampling.add_code(code, AddressMap::all_cold(), version);
@@ -192,9 +202,30 @@ impl Runtime {
             }
             regions = table.address();
         }
-        let code = link_object(role, 1, object, regions)?.remove(0);
+        let code = self.link_object(link, &[symbol], role, object, &[counters], regions)?.remove(0);
         self.sampling.add_code(code.clone(), map, version);
         Ok((code.start, code.len()))
+    }
+
+    /// Links what [`generate`](Self::generate) made against these tables, and gives where each piece lies.
+    pub(super) fn link_object(
+        &self,
+        link: &Link,
+        owners: &[Symbol],
+        role: Role,
+        object: Vec<u8>,
+        counters: &[usize],
+        regions: usize,
+    ) -> Result<Vec<Range<usize>>> {
+        let names = &code_names(link, owners, role);
+        let pieces = self
+            .image()
+            .link_code(link, Code { owners, names, is_whole: role.is_whole(), object, counters, regions })?;
+        if self.options.perf_map {
+            // A profiler's view is not worth stopping the program for.
+            let _ = perf_map::announce(names, &pieces);
+        }
+        Ok(pieces)
     }
 
     fn lower_thread_locals(&self, link: &Link, func: &mut Editor) -> Result<()> {
@@ -224,8 +255,8 @@ impl Runtime {
     }
 }
 
-fn code_names(link: &Link, symbol: Symbol, role: Role, count: usize) -> Vec<String> {
-    (0..count).map(|index| role.code_name(&link.symbols()[symbol].name, index)).collect()
+fn code_names(link: &Link, owners: &[Symbol], role: Role) -> Vec<String> {
+    owners.iter().enumerate().map(|(index, &owner)| role.code_name(&link.symbols()[owner].name, index)).collect()
 }
 
 fn pure_call(params: &[Type]) -> CallInfo {

@@ -1,6 +1,6 @@
 //! Choosing what a function's stub first leads to.
 
-use samovar_ir::{Editor, Symbol};
+use samovar_ir::Symbol;
 
 use super::Compilers;
 use super::baseline::can_optimize;
@@ -9,11 +9,13 @@ use crate::{Job, Link, Result, Tier, lock};
 
 /// A thread that is waiting for the monitor's code compiles others that have at least this chance of being called.
 const WORTH_A_WAIT: f64 = 0.15;
+/// A thread that compiles a function for a call takes along small ones that have this chance.
+const WORTH_A_DELAY: f64 = 0.4;
 
 impl Runtime {
     /// Gives `symbol`, which is being called, its first code. If the monitor is compiling it, this waits for that.
     pub(super) fn make_first_version(&self, link: &Link, symbol: Symbol, compilers: &mut Compilers) -> Result<()> {
-        let claim = lock(&self.bodies)[symbol].claim.get_or_insert_default().clone();
+        let claim = self.claim(symbol);
         while claim.try_lock().is_err() && self.compile_likeliest(WORTH_A_WAIT, compilers) {}
         let _claim = lock(&claim);
         if self.image().target(symbol).is_some() || self.restore_version(link, Job::Recompile(symbol), None) {
@@ -40,32 +42,11 @@ impl Runtime {
         if optimizes_now && self.optimize(Job::Recompile(symbol), compilers) {
             return Ok(());
         }
-        let code = self.baseline_code(link, &baseline, func, compilers)?;
-        self.image().redirect(link, symbol, code)
-    }
-
-    /// Compiles `symbol` before it is called, unless someone else is at it or it needs more than baseline code.
-    ///
-    /// `look` sees the body first.
-    pub fn compile_ahead(
-        &self,
-        link: &Link,
-        symbol: Symbol,
-        look: impl FnOnce(&Editor),
-        compilers: &mut Compilers,
-    ) -> Result<()> {
-        let claim = lock(&self.bodies)[symbol].claim.get_or_insert_default().clone();
-        let Ok(_claim) = claim.try_lock() else { return Ok(()) };
-        if self.image().target(symbol).is_some() || self.baseline(link, symbol)?.is_some() {
+        // If the batch fails, the function is compiled again alone, so that any error is its own.
+        if func.is_some_and(|func| self.fill_batch(vec![(baseline.clone(), func)], WORTH_A_DELAY, compilers).is_ok()) {
             return Ok(());
         }
-        let func = self.first_editable(link, symbol)?;
-        look(&func);
-        let baseline = self.new_baseline(link, symbol, &func)?;
-        if baseline.plan().entries.needs_one_version() {
-            return Ok(());
-        }
-        let code = self.baseline_code(link, &baseline, Some(func), compilers)?;
+        let code = self.baseline_code(link, &baseline, None, compilers)?;
         self.image().redirect(link, symbol, code)
     }
 }

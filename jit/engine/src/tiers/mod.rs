@@ -1,6 +1,7 @@
 //! The versions of a function: its canonical body, the baseline code that counts, and the optimised code.
 
 mod baseline;
+mod batch;
 mod bodies;
 mod codegen;
 mod counters;
@@ -15,6 +16,7 @@ mod requests;
 mod stress;
 mod version;
 
+pub(crate) use batch::Batch;
 pub(crate) use bodies::Body;
 pub(crate) use codegen::{Compiled, Compilers, Role, TLS_GET_ADDR};
 pub(crate) use counters::{Baseline, Layout};

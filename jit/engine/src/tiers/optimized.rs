@@ -85,12 +85,13 @@ impl Runtime {
         let regions =
             if counts_cold_work { outline_unseen(&mut func, regions_table, &pipeline.limits) } else { Vec::new() };
         let mut compiled = Compiled { regions: regions.len(), ..Compiled::default() };
-        (compiled.object, compiled.map) = self.generate(link, symbol, job.into(), vec![func], compilers, &mut event)?;
+        (compiled.object, compiled.map) =
+            self.generate_for(link, symbol, job.into(), vec![func], compilers, &mut event)?;
         (compiled.size, compiled.inlined) =
             (event.instructions, inlined.iter().map(|callee| callee.as_u32()).collect());
         if !regions.is_empty() {
             let regions = regions.into_iter().map(Editor::new).collect();
-            compiled.unseen = self.generate(link, symbol, Role::Unseen, regions, compilers, &mut event)?.0;
+            compiled.unseen = self.generate_for(link, symbol, Role::Unseen, regions, compilers, &mut event)?.0;
         }
         if !is_watched && !self.options.only_samples() {
             compiled.map = Default::default();

@@ -10,7 +10,7 @@ use samovar_ir::{Block, Function, Inst, Intern, Location, Name, SourceFrame};
 use super::Unit;
 use super::function::Body;
 use crate::Notes;
-use crate::sys::{Context, DebugUnit, Md, Val};
+use crate::sys::{Context, DebugUnit, Md};
 
 /// The line table of one module.
 pub(super) struct Lines {
@@ -32,8 +32,8 @@ fn first_place(func: &Function) -> Option<Location> {
 }
 
 impl Unit<'_> {
-    /// Makes `output`, which is about to be defined from `func`, get lines if it has any. Says if they are the source's.
-    pub fn begin_lines(&mut self, output: Val, name: &str, func: &Function, notes: Notes) -> bool {
+    /// Gives the function at `index`, about to be defined from `func`, any lines that it has. Says if they are the source's.
+    pub fn begin_lines(&mut self, index: usize, name: &str, func: &Function, notes: Notes) -> bool {
         let place = first_place(func);
         if place.is_none() && !notes.wants_tags {
             self.lines.iter_mut().for_each(|lines| lines.function = None);
@@ -50,12 +50,12 @@ impl Unit<'_> {
             Lines { unit, has_tags: notes.wants_tags, function: None, place, tag: 0, inlined, frames, scopes }
         });
         let own = place.and_then(|place| place.frame?.chain().last());
-        let (name, symbol) = match notes.whole_of {
+        let (name, symbol) = match notes.whole_of.get(index).map(|&whole| self.symbols.name(whole)) {
             Some(symbol) => (own.map_or(symbol, |own| own.name.as_ref()), symbol),
             None => (name, name),
         };
         let function = lines.unit.function(name, symbol, lines.unit.file(path), place.map_or(0, |place| place.line));
-        output.set_debug_info(function);
+        self.defined[index].set_debug_info(function);
         (lines.function, lines.place, lines.tag) = (Some(function), place, 0);
         lines.frames.clear();
         place.is_some()
