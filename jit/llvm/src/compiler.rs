@@ -31,6 +31,13 @@ pub trait Symbols {
         None
     }
 
+    /// Whether `symbol` is a table whose words the code names all over, and only to load and store them.
+    ///
+    /// Fast code then holds its address, as linking a reference to each word would cost more than compiling it.
+    fn is_table(&self, _symbol: Symbol) -> bool {
+        false
+    }
+
     /// Whether `symbol` is a second name for a variable, which is therefore also read or written under its first.
     ///
     /// Any two symbols may compare equal, but accesses through them are reordered unless one is such an alias.

@@ -124,6 +124,10 @@ impl Symbols for Imports<'_> {
         is_table(self.name(symbol)) || is_near(self.link, symbol)
     }
 
+    fn is_table(&self, symbol: Symbol) -> bool {
+        is_table(self.name(symbol))
+    }
+
     fn is_alias(&self, symbol: Symbol) -> bool {
         matches!(self.link.origin(symbol), Origin::Alias(..))
     }

@@ -7,7 +7,8 @@ use inkwell::llvm_sys::LLVMOpcode;
 use rustc_hash::FxHashMap;
 use samovar_ir::analysis::Order;
 use samovar_ir::{
-    Align, Asm, AsmFlags, Block, Constant, Def, Function, Handlers, Quality, SecondaryMap, SlotData, Type, Value,
+    Align, Asm, AsmFlags, Block, Constant, Def, Function, Handlers, Quality, SecondaryMap, SlotData, Symbol, Type,
+    Value,
 };
 
 use super::metadata::ScopeCache;
@@ -27,6 +28,8 @@ pub(super) struct Body<'a, 'u> {
     /// The landing pads, by where they lead, with which arguments, and for which exceptions.
     pub pads: FxHashMap<(Block, &'a [Value], &'a Handlers), Bb>,
     pub scopes: ScopeCache,
+    /// The address of each [table](crate::Symbols::is_table), as a value that the backend cannot see through.
+    tables: FxHashMap<Symbol, Val>,
     /// How many instructions that the fast selector handles end the current block.
     pub fast_run: u32,
 }
@@ -64,9 +67,9 @@ impl Unit<'_> {
             self.lowerer.set_entry_count(output, entries.value);
         }
         let [build, _] = self.lowerer.context.builders();
-        let (mut values, blocks, pads, scopes): (SecondaryMap<_, _>, _, _, _) = Default::default();
+        let (mut values, blocks, pads, scopes, tables): (SecondaryMap<_, _>, _, _, _, _) = Default::default();
         values.resize(func.value_limit());
-        Body { unit: self, func, output, purpose, build, values, blocks, pads, scopes, fast_run: 0 }.lower();
+        Body { unit: self, func, output, purpose, build, values, blocks, pads, scopes, tables, fast_run: 0 }.lower();
         build.locate(None);
         Ok(())
     }
@@ -151,6 +154,12 @@ impl Body<'_, '_> {
                 let address = self.unit.address(symbol, offset);
                 disguise(self.prologue(), address)
             }
+            Def::Constant(&Constant::Address(symbol, offset))
+                if self.purpose == Purpose::Fast && self.unit.symbols.is_table(symbol) =>
+            {
+                // Not remembered: the selector folds the sum into an access only within one block.
+                return self.place_in_table(symbol, offset);
+            }
             Def::Constant(constant) => self.unit.constant(constant),
             Def::Slot(slot) => {
                 let SlotData { size, align } = self.func[slot];
@@ -163,6 +172,16 @@ impl Body<'_, '_> {
         };
         self.values[value] = Some(lowered);
         lowered
+    }
+
+    fn place_in_table(&mut self, symbol: Symbol, offset: i64) -> Val {
+        let start = self.tables.get(&symbol).copied().unwrap_or_else(|| {
+            let address = self.unit.address(symbol, 0);
+            self.prologue().freeze(address)
+        });
+        self.tables.insert(symbol, start);
+        let (byte, offset) = (self.ty(Type::I8), self.int(Type::I64, (offset as u64).into()));
+        self.build.offset(byte, start, offset, 0)
     }
 
     /// A builder at the very start of the function.
