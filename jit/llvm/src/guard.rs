@@ -11,6 +11,7 @@ use std::io::{Cursor, Write};
 use std::mem::zeroed;
 use std::ptr::null_mut;
 use std::sync::{Mutex, OnceLock, PoisonError};
+use std::time::{Duration, Instant};
 
 use libc::{SIGABRT, SIGBUS, SIGFPE, SIGILL, SIGSEGV, SIGTRAP, sigaction, siginfo_t};
 
@@ -18,6 +19,8 @@ use libc::{SIGABRT, SIGBUS, SIGFPE, SIGILL, SIGSEGV, SIGTRAP, sigaction, siginfo
 pub const READ_SECONDS: u64 = 2;
 
 const SIGNALS: [c_int; 6] = [SIGSEGV, SIGABRT, SIGBUS, SIGILL, SIGFPE, SIGTRAP];
+/// A timer that was set this recently serves the next step too: setting it costs more than reading a small variable.
+const STILL_FRESH: Duration = Duration::from_millis(50);
 const HANDLER_STACK_BYTES: usize = 48 << 10;
 
 static ON_FAILURE: OnceLock<fn(&str) -> !> = OnceLock::new();
@@ -50,6 +53,8 @@ thread_local! {
     static ACTIVITY: Cell<Activity> = const { Cell::new(Activity::Nothing) };
     /// Set while this thread has a [`Watch`], to its timer if it got one.
     static TIMER: Cell<Option<Option<libc::timer_t>>> = const { Cell::new(None) };
+    /// When that timer was last set, and to how many seconds.
+    static ARMED: Cell<Option<(Instant, u64)>> = const { Cell::new(None) };
 }
 
 /// From now on, calls `on_failure` with a message if LLVM's reader crashes or hangs, or LLVM meets a fatal error.
@@ -79,7 +84,12 @@ pub fn between_reads<T>(signal: c_int, work: impl FnOnce() -> T) -> T {
 /// Runs `read` on the file of that name and size, under the guard if there is one.
 pub(crate) fn reading<T>(file: &str, size: usize, read: impl FnOnce() -> T) -> T {
     reading_many(|| {
-        TIMER.get().flatten().inspect(|&timer| set_timer(timer, READ_SECONDS * (1 + (size as u64 >> 20))));
+        let seconds = READ_SECONDS * (1 + (size as u64 >> 20));
+        let is_fresh = ARMED.get().is_some_and(|(at, armed)| armed == seconds && at.elapsed() < STILL_FRESH);
+        if let Some(timer) = TIMER.get().flatten().filter(|_| !is_fresh) {
+            set_timer(timer, seconds);
+            ARMED.set(Some((Instant::now(), seconds)));
+        }
         let _activity = ActivityScope(ACTIVITY.replace(Activity::Reading(file)));
         read()
     })
@@ -126,6 +136,7 @@ impl Watch {
             }
             libc::pthread_sigmask(libc::SIG_UNBLOCK, &signals, &mut mask);
             TIMER.set(Some(new_timer()));
+            ARMED.set(None);
             Watch { mask, program_stack, _stack: stack }
         }
     }

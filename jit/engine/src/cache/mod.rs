@@ -17,12 +17,16 @@ use crate::{Link, Options};
 
 /// How many command lines get optimised code of their own for one function.
 const VARIANTS: usize = 4;
+/// The recent code joins the settled code once it is more than this fraction of that.
+const RECENT_SHARE: f64 = 0.2;
 
 /// What is remembered of one program.
 pub(crate) struct Memory {
     cache: Cache,
     key: String,
-    code: CodeFile,
+    /// Most of the code, and the part that has come since. Only that is written again after most runs.
+    settled: CodeFile,
+    recent: CodeFile,
     counts: BTreeMap<u32, Counts>,
     has_new_code: bool,
     /// Stands for the program's arguments.
@@ -58,17 +62,17 @@ impl Memory {
         let cpu = (options.cpu.name(), options.cpu.features());
         let settings = format!("{:?}", (build, cpu, options.tier, options.profiler, passes, &options.pipeline.limits));
         let key = link.digest().update(settings.as_bytes()).finalize().to_hex()[..40].to_string();
-        let code = cache.read(&format!("{key}.code")).unwrap_or_default();
+        let [settled, recent] = ["code", "recent"].map(|part| cache.read(&format!("{key}.{part}")).unwrap_or_default());
         let counts = cache.read(&format!("{key}.counts")).unwrap_or_default();
-        Some(Memory { cache: cache.clone(), key, code, counts, has_new_code: false, variant: 0 })
+        Some(Memory { cache: cache.clone(), key, settled, recent, counts, has_new_code: false, variant: 0 })
     }
 
     pub fn layout(&self, symbol: Symbol) -> Option<Layout> {
-        self.code.layouts.get(&symbol.as_u32()).copied()
+        self.files().find_map(|file| file.layouts.get(&symbol.as_u32())).copied()
     }
 
     pub fn remember_layout(&mut self, symbol: Symbol, layout: Layout) {
-        self.code.layouts.insert(symbol.as_u32(), layout);
+        self.recent.layouts.insert(symbol.as_u32(), layout);
     }
 
     pub fn counts(&self, symbol: Symbol) -> Option<&Counts> {
@@ -77,31 +81,30 @@ impl Memory {
 
     /// The version that was made for these arguments, or else the newest: specialised code keeps its guards.
     pub fn code(&self, symbol: Symbol, role: Role) -> Option<&Compiled> {
-        let variants = self.code.objects.get(&(symbol.as_u32(), role))?;
-        variants.iter().find(|(variant, _)| *variant == self.variant).or(variants.last()).map(|(_, saved)| saved)
+        let lists = self.files().filter_map(|file| file.objects.get(&(symbol.as_u32(), role)));
+        let mut newest_first = lists.flat_map(|variants| variants.iter().rev());
+        let own = newest_first.clone().find(|(variant, _)| *variant == self.variant);
+        own.or_else(|| newest_first.next()).map(|(_, saved)| saved)
     }
 
     pub fn remember_code(&mut self, symbol: Symbol, role: Role, saved: Compiled) {
-        let variants = self.code.objects.entry((symbol.as_u32(), role)).or_default();
-        variants.retain(|(variant, _)| *variant != self.variant);
-        variants.push((self.variant, saved));
-        variants.drain(..variants.len().saturating_sub(VARIANTS));
+        self.recent.add_object((symbol.as_u32(), role), self.variant, saved);
         self.has_new_code = true;
     }
 
     pub fn batch(&self, symbol: Symbol) -> Option<&Batch> {
-        self.code.batches.get(*self.code.batched.get(&symbol.as_u32())?)
+        self.files().find_map(|file| file.batches.get(*file.batched.get(&symbol.as_u32())?))
     }
 
     pub fn remember_batch(&mut self, batch: Batch) {
-        self.code.batched.extend(batch.members.iter().map(|&member| (member, self.code.batches.len())));
-        self.code.batches.push(batch);
+        self.recent.add_batch(batch);
         self.has_new_code = true;
     }
 
     /// Writes what is new, with `counts` in place of the older ones of those functions.
     pub fn save(&mut self, counts: Vec<(Symbol, Counts)>) -> std::io::Result<()> {
-        let [code_file, counts_file] = ["code", "counts"].map(|part| format!("{}.{part}", self.key));
+        let [code_file, recent_file, counts_file] =
+            ["code", "recent", "counts"].map(|part| format!("{}.{part}", self.key));
         let mut has_new_counts = false;
         for (symbol, new) in counts {
             has_new_counts |= self.counts(symbol) != Some(&new);
@@ -111,9 +114,46 @@ impl Memory {
             self.cache.write(&counts_file, &self.counts)?;
         }
         if !std::mem::take(&mut self.has_new_code) {
-            return self.cache.touch(&code_file);
+            return self.cache.touch(&code_file).and_then(|()| self.cache.touch(&recent_file));
         }
-        self.cache.write(&code_file, &self.code)?;
-        self.cache.trim()
+        if self.recent.bytes() as f64 > self.settled.bytes() as f64 * RECENT_SHARE {
+            self.settled.absorb(std::mem::take(&mut self.recent));
+            self.cache.write(&code_file, &self.settled)?;
+        }
+        self.cache.write(&recent_file, &self.recent)?;
+        self.cache.touch(&code_file).and(self.cache.trim())
+    }
+
+    /// The newer one comes first. Each stands on its own, as the other may be lost or come from another run.
+    fn files(&self) -> impl Iterator<Item = &CodeFile> + Clone {
+        [&self.recent, &self.settled].into_iter()
+    }
+}
+
+impl CodeFile {
+    fn add_object(&mut self, key: (u32, Role), variant: u64, saved: Compiled) {
+        let variants = self.objects.entry(key).or_default();
+        variants.retain(|(other, _)| *other != variant);
+        variants.push((variant, saved));
+        variants.drain(..variants.len().saturating_sub(VARIANTS));
+    }
+
+    fn add_batch(&mut self, batch: Batch) {
+        self.batched.extend(batch.members.iter().map(|&member| (member, self.batches.len())));
+        self.batches.push(batch);
+    }
+
+    fn absorb(&mut self, newer: CodeFile) {
+        self.layouts.extend(newer.layouts);
+        for (key, variants) in newer.objects {
+            variants.into_iter().for_each(|(variant, saved)| self.add_object(key, variant, saved));
+        }
+        newer.batches.into_iter().for_each(|batch| self.add_batch(batch));
+    }
+
+    /// Roughly its size as a file.
+    fn bytes(&self) -> usize {
+        let objects = self.objects.values().flatten().map(|(_, saved)| saved.object.len() + saved.unseen.len());
+        objects.chain(self.batches.iter().map(|batch| batch.object.len())).sum()
     }
 }

@@ -29,6 +29,8 @@ const LONGEST_PAUSE: Duration = Duration::from_millis(16);
 const STARTING_UP: Duration = Duration::from_millis(2);
 /// For this long after one, time that is left over goes into compiling ahead.
 const STILL_SPREADING: Duration = Duration::from_millis(20);
+/// For this long after one that the cache served, the monitor keeps out of the way.
+const RESTORING: Duration = Duration::from_millis(3);
 /// The least chance of being called at which a function is compiled in that time.
 const WORTH_A_SPARE_CORE: f64 = 1e-4;
 
@@ -39,6 +41,8 @@ pub(crate) struct Monitor {
     /// Kept outside the thread, so that the monitor of a forked child carries on from it.
     state: Mutex<Option<State>>,
     ahead: Mutex<Ahead>,
+    /// When a first call last found its function in the cache.
+    last_restored: Mutex<Option<Instant>>,
     is_stopping: AtomicBool,
     /// Changes when there is news. The thread sleeps on this word, which unlike a lock cannot be held across a fork.
     news: AtomicU32,
@@ -77,6 +81,11 @@ impl Monitor {
         self.news.fetch_add(1, Ordering::Relaxed);
         // SAFETY: the word is a live, aligned `u32`.
         unsafe { libc::syscall(libc::SYS_futex, &self.news, libc::FUTEX_WAKE | libc::FUTEX_PRIVATE_FLAG, 1) };
+    }
+
+    /// Notes that a first call has found its function in the cache.
+    pub fn note_restored(&self) {
+        *lock(&self.last_restored) = Some(Instant::now());
     }
 
     pub fn restart_after_fork(&self, runtime: &Runtime) {
@@ -128,6 +137,10 @@ impl State {
         }
         if self.compile_ahead(runtime, STARTING_UP) {
             return Step::Worked;
+        }
+        // Looking means lifting what earlier runs found warm, and the program is waiting for the same reader.
+        if lock(&runtime.monitor.last_restored).is_some_and(|at| at.elapsed() < RESTORING) {
+            return Step::Waiting;
         }
         runtime.collect_samples(&runtime.link());
         runtime.steer_sampler(false);

@@ -26,7 +26,7 @@ const FULL: usize = 400;
 pub(crate) struct Batch {
     pub members: Vec<u32>,
     #[serde(with = "serde_bytes")]
-    object: Vec<u8>,
+    pub object: Vec<u8>,
 }
 
 /// A baseline that has no code yet, with a copy of its canonical body.

@@ -26,6 +26,8 @@ impl Runtime {
         if let Some(func) = &func {
             self.guess_from_call(symbol, func);
             self.monitor.note_wait();
+        } else {
+            self.monitor.note_restored();
         }
         let may_optimize = func.as_deref().is_none_or(can_optimize);
         if self.options.tier == Tier::Optimized && may_optimize && self.optimize(Job::Recompile(symbol), compilers) {
