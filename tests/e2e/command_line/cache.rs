@@ -160,7 +160,7 @@ fn no_cache_leaves_nothing_and_clear_removes_only_the_cache() -> Result<()> {
         scene.samovar(&["run", "--no-cache", "divides.bc", "--", "7", "1"])?.require_status(Status::SUCCESS)?;
         ensure!(!scene.path("cache").exists());
         scene.samovar(&["run", "--cache-dir", ".", "divides.bc", "--", "7", "1"])?.require_status(Status::SUCCESS)?;
-        ensure!(scene.samovar(&["cache", "info", "--cache-dir", "."])?.behaviour.stdout.contains(": 2 files"));
+        ensure!(scene.samovar(&["cache", "info", "--cache-dir", "."])?.behaviour.stdout.contains(": 3 files"));
         ensure!(scene.samovar(&["cache", "clear", "--cache-dir", "."])?.behaviour.stdout.contains(": 0 files"));
         ensure!(scene.path("divides.bc").exists());
         Ok(())

@@ -32,6 +32,7 @@ int main(void) {
   }
   printf("%lu %lu\n", sum, too_small);
   fflush(stdout);
+  close(STDERR_FILENO);
   blocks[0] = malloc(40);
   free(blocks[0]);
   free(blocks[0]);
