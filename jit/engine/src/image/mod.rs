@@ -146,6 +146,11 @@ impl Image {
         self.stubs.target(symbol)
     }
 
+    /// Sends the calls of `symbol` through the first-call path though it keeps its target, or straight there again.
+    pub fn detour(&mut self, symbol: Symbol, is_on: bool) {
+        self.addresses[symbol].inspect(|&stub| self.stubs.detour(symbol, stub, is_on));
+    }
+
     /// Makes the stub of `symbol`, and the calls that bypass it, lead to `target`.
     pub fn redirect(&mut self, link: &Link, symbol: Symbol, target: usize) -> Result<()> {
         let stub = self.place(link, symbol)?;

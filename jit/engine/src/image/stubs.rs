@@ -74,11 +74,20 @@ impl Stubs {
         assert_eq!(self.symbol_at(stub), Some(symbol), "only a function with a stub can be redirected");
         let target = self.within_reach(target)?;
         self.targets[symbol] = Some(target);
+        self.lead_to(symbol, stub, target);
+        Ok(())
+    }
+
+    pub fn detour(&mut self, symbol: Symbol, stub: usize, is_on: bool) {
+        self.targets[symbol]
+            .inspect(|&target| self.lead_to(symbol, stub, if is_on { stub + JUMP_BYTES } else { target }));
+    }
+
+    fn lead_to(&self, symbol: Symbol, stub: usize, target: usize) {
         for &site in [stub + 1].iter().chain(&self.call_sites[symbol]) {
             // SAFETY: both a stub's jump and a recorded call are patchable, and `target` implements their function.
             unsafe { patch(site, target) };
         }
-        Ok(())
     }
 
     /// Undoes every redirection of `symbol`.

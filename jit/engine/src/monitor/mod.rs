@@ -160,6 +160,9 @@ impl State {
             Some(version) => runtime.reprofile(&version, &mut self.compilers).unwrap_or_else(|error| {
                 runtime.record_failure(job.symbol(), &error, started);
             }),
+            None if !self.watch.has_spare_core && matches!(job, Job::Recompile(_)) => {
+                runtime.holding_calls(job.symbol(), || _ = runtime.optimize(job, &mut self.compilers));
+            }
             None => drop(runtime.optimize(job, &mut self.compilers)),
         }
         // A job that failed counts as done too, as it would only fail again.

@@ -1,5 +1,7 @@
 //! Compiling on one of the program's own threads, which waits for the result.
 
+use std::sync::{Arc, Mutex, TryLockError};
+
 use samovar_ir::{Definition, Symbol, SymbolKind};
 use samovar_llvm::Cpu;
 
@@ -39,15 +41,29 @@ impl Runtime {
             });
             match outcome {
                 Step::Ready(code) => return code,
+                Step::Wait(claim) => in_engine(|| drop(lock(&claim))),
                 Step::Resolve(resolver) => self.resolve_ifunc(symbol, resolver),
             }
         }
     }
 
+    /// Makes new calls of `symbol`, which has code, wait while `work` runs.
+    ///
+    /// With one core, the time that the program would spend in the old code is better spent on the new.
+    pub fn holding_calls(&self, symbol: Symbol, work: impl FnOnce()) {
+        let claim = self.claim(symbol);
+        let _claim = lock(&claim);
+        self.image().detour(symbol, true);
+        work();
+        self.image().detour(symbol, false);
+    }
+
     fn prepare(&self, link: &Link, symbol: Symbol, caller: usize, compilers: &mut Compilers) -> Result<Step> {
         // Another thread may have got here first.
-        if let Some(code) = self.image().target(symbol) {
-            return Ok(Step::Ready(code));
+        let (known, claim) = (self.image().target(symbol), self.claim(symbol));
+        if let Some(code) = known {
+            let is_held = matches!(claim.try_lock(), Err(TryLockError::WouldBlock));
+            return Ok(if is_held { Step::Wait(claim) } else { Step::Ready(code) });
         }
         let imported = if link.is_import(symbol) { self.image().find_import(link, symbol)? } else { None };
         match (imported, link.origin(symbol)) {
@@ -82,6 +98,8 @@ impl Runtime {
 
 enum Step {
     Ready(usize),
+    /// Better code is on its way, from the holder of this claim.
+    Wait(Arc<Mutex<()>>),
     /// The function is an ifunc with this resolver.
     Resolve(usize),
 }
