@@ -9,6 +9,7 @@ use samovar_opt::LoopEntry;
 
 use super::{FunctionState, Job, LoopState, Snapshot, VersionState};
 use crate::lock;
+use crate::process::has_spare_core;
 use crate::runtime::Runtime;
 use crate::tiers::Baseline;
 
@@ -62,20 +63,13 @@ impl Fading {
 
 impl Watch {
     pub fn new() -> Watch {
-        // SAFETY: the set is a zeroed local of the size that is given.
-        let cores = unsafe {
-            let mut allowed = std::mem::zeroed();
-            // The standard library would read files for this, and take descriptors that the program may count on.
-            libc::sched_getaffinity(0, size_of_val(&allowed), &mut allowed);
-            libc::CPU_COUNT(&allowed)
-        };
         Watch {
             cool: Vec::new(),
             baselines_seen: 0,
             functions: Vec::new(),
             versions: FxHashMap::default(),
             last_look: Instant::now(),
-            has_spare_core: cores != 1,
+            has_spare_core: has_spare_core(),
             counters: Vec::new(),
         }
     }

@@ -92,3 +92,14 @@ pub(crate) fn is_last_thread() -> bool {
     let others_are_gone = || std::fs::metadata("/proc/self/task").map_or(true, |tasks| tasks.nlink() <= 4);
     MAIN_THREAD_HAS_EXITED.load(Ordering::Relaxed) && others_are_gone()
 }
+
+/// Whether this thread may run on more than one core.
+pub(crate) fn has_spare_core() -> bool {
+    // SAFETY: the set is a zeroed local of the size that is given.
+    unsafe {
+        let mut allowed = std::mem::zeroed();
+        // The standard library would read files for this, and take descriptors that the program may count on.
+        libc::sched_getaffinity(0, size_of_val(&allowed), &mut allowed);
+        libc::CPU_COUNT(&allowed) != 1
+    }
+}

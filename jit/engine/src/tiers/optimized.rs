@@ -11,6 +11,7 @@ use super::bodies::View;
 use super::version::{self, Version};
 use super::{Baseline, Compiled, Compilers, Role};
 use crate::image::REGIONS;
+use crate::process::has_spare_core;
 use crate::runtime::Runtime;
 use crate::{Error, Event, EventKind, Job, Link, Result, Tier, lock};
 
@@ -20,6 +21,8 @@ const LAST_GENERATION: u32 = 5;
 const SCAN_TIME_PER_BYTE: Duration = Duration::from_nanos(100);
 /// The whole program is scanned for facts once it has run for this many times as long as that will take.
 const SCAN_PATIENCE: u32 = 30;
+/// How many times as much inlined code must save when compiling it takes the program's own core.
+const ONE_CORE_THRIFT: f64 = 75.0;
 
 impl Runtime {
     /// Does `job`, and says whether it worked. If not, the program goes on in the code that it has.
@@ -66,6 +69,9 @@ impl Runtime {
         };
         let mut pipeline = self.options.pipeline.clone();
         pipeline.limits.vector_bits = self.options.cpu.vector_bits();
+        if self.options.deterministic.is_none() && !has_spare_core() {
+            pipeline.limits.inline_least_saving *= ONE_CORE_THRIFT;
+        }
         let Optimized { function, inlined } = match &self.options.observer {
             Some(observer) => pipeline.optimize(symbol, func, &view, &facts, &mut *lock(observer)),
             None => pipeline.optimize(symbol, func, &view, &facts, &mut ()),
