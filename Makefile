@@ -9,7 +9,7 @@ HARNESS = cargo run --quiet --package samovar-tests --bin harness --
 # A failed test's message ends with the command that repeats it; a backtrace of the harness would bury that.
 export RUST_LIB_BACKTRACE = 0
 
-.PHONY: build dist check-install demo test lint bench ablation scaling conformance soak bless
+.PHONY: build dist check-install demo test lint bench ablation adaptation scaling conformance soak bless
 
 # The release binary, at target/release/samovar.
 build:
@@ -52,8 +52,8 @@ lint:
 	shellcheck .ci/run packaging/dist.sh tests/setup.sh tests/fixtures/manual/prepare.sh
 	cd jit/cli/src/report/page && npm ci --silent && npm run --silent lint
 
-# Samovar against lli and ahead-of-time builds; and against itself with groups of passes disabled, and at two sizes.
-bench ablation scaling:
+# Samovar against lli and ahead-of-time builds; and against itself: without some passes, as programs change, at two sizes.
+bench ablation adaptation scaling:
 	@tests/setup.sh bench
 	@$(HARNESS) $@ $(ARGS)
 

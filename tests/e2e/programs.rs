@@ -5,6 +5,7 @@ use std::process::{Command, ExitCode};
 use anyhow::Result;
 use clap::ValueEnum;
 use libtest_mimic::{Arguments, Trial};
+use samovar_tests::perf_events;
 use samovar_tests::process::{self, AMPLE_SECONDS, Behaviour, Status, run_tool};
 use samovar_tests::product::{Mode, Samovar};
 use samovar_tests::program::Program;
@@ -12,7 +13,8 @@ use samovar_tests::toolchain::{Level, native_linker};
 use samovar_tests::workload::{Group, WORKLOADS, Workload};
 
 fn main() -> Result<ExitCode> {
-    let mut trials = Vec::new();
+    let (mut trials, may_sample) = (Vec::new(), perf_events::are_allowed());
+    let can_run = |mode: &Mode| may_sample || *mode != Mode::Sampling;
     // The Rust programs take too long to build; the benchmark checks their output.
     for workload in WORKLOADS.iter().filter(|workload| !workload.is_rust()) {
         for level in Level::ALL {
@@ -22,14 +24,15 @@ fn main() -> Result<ExitCode> {
                 trials.push(trial(format!("{name}::opt"), move |samovar| optimize_and_link(samovar, workload, level)));
                 modes = Mode::value_variants();
             }
-            for &mode in modes {
+            for mode in modes.iter().copied().filter(can_run) {
                 trials.push(trial(format!("{name}::{mode}"), move |samovar| run(samovar, workload, level, mode)));
             }
         }
     }
     for program in Program::all()? {
         for level in Level::ALL {
-            for mode in Program::MODES {
+            let sampling = (level == Level::O2 && program.concerns_sampler()).then_some(Mode::Sampling);
+            for mode in Program::MODES.into_iter().chain(sampling).filter(can_run) {
                 let (name, program) = (format!("program::{}::{level}::{mode}", program.name), program.clone());
                 trials.push(trial(name, move |samovar| program.check(samovar, level, mode)));
             }

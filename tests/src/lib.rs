@@ -13,6 +13,7 @@ pub mod bench;
 pub mod case;
 pub mod conformance;
 pub mod install;
+pub mod perf_events;
 pub mod process;
 pub mod product;
 pub mod program;

@@ -1,9 +1,9 @@
-//! The commands behind `make demo`, `bench`, `ablation`, `scaling`, `conformance` and `check-install`.
+//! The commands behind `make demo`, `bench`, `ablation`, `adaptation`, `scaling`, `conformance` and `check-install`.
 
 use std::process::ExitCode;
 
 use clap::Parser;
-use samovar_tests::bench::{self, ablation, demo, scaling};
+use samovar_tests::bench::{self, ablation, adaptation, demo, scaling};
 use samovar_tests::{conformance, install};
 
 /// Measures Samovar, and checks it against native builds
@@ -15,6 +15,8 @@ enum Harness {
     Bench(bench::Options),
     /// Show what each group of passes contributes
     Ablation(ablation::Options),
+    /// Show how well changes in a program are followed, and what sampling costs
+    Adaptation(adaptation::Options),
     /// Show how costs grow with the size of a function and of a module
     Scaling,
     /// Run the long suites
@@ -28,6 +30,7 @@ fn main() -> ExitCode {
         Harness::Demo => demo::run(),
         Harness::Bench(options) => bench::run(&options),
         Harness::Ablation(options) => ablation::run(&options),
+        Harness::Adaptation(options) => adaptation::run(&options),
         Harness::Scaling => scaling::run(),
         Harness::Conformance(options) => conformance::run(&options),
         Harness::Install(options) => install::run(&options),

@@ -25,6 +25,8 @@ pub enum Mode {
     Optimized,
     /// `--stress`.
     Stress,
+    /// `--profiler sampling`, which needs perf events.
+    Sampling,
 }
 
 impl Mode {
@@ -35,6 +37,7 @@ impl Mode {
             Self::Baseline => &["--tier", "baseline"],
             Self::Optimized => &["--tier", "optimized"],
             Self::Stress => &["--stress"],
+            Self::Sampling => &["--profiler", "sampling"],
         }
     }
 }
@@ -135,7 +138,7 @@ impl Run {
         match self.mode {
             Mode::Optimized => self.require_some("optimized_functions"),
             Mode::Baseline => self.outcome.require(self.count("optimized_functions")? == 0, "code was optimised"),
-            Mode::Adaptive | Mode::Stress => Ok(()),
+            Mode::Adaptive | Mode::Stress | Mode::Sampling => Ok(()),
         }
     }
 

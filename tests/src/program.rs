@@ -50,6 +50,12 @@ impl Program {
         self.name.contains("thread") || self.recipe.flags.iter().any(|flag| flag == "-pthread")
     }
 
+    /// Whether it does something that a sampler must follow or must not disturb.
+    pub fn concerns_sampler(&self) -> bool {
+        self.is_threaded()
+            || ["fork", "descriptors", "signal", "malloc", "exit"].iter().any(|word| self.name.contains(word))
+    }
+
     /// Fails unless the program behaves as its native build does, while it is being recompiled.
     pub fn check(&self, samovar: &Samovar, level: Level, mode: Mode) -> Result<()> {
         let case = self.recipe.prepare(level)?;

@@ -1,5 +1,6 @@
 //! The profiler's tests. The interpreter's exact counts are the oracle.
 
+mod address_map;
 mod common;
 mod constants;
 mod files;

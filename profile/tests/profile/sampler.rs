@@ -40,29 +40,3 @@ fn old_and_new_threads_are_sampled_without_descriptors() {
     assert!(is_seen());
     assert!(thread::scope(|scope| scope.spawn(is_seen).join().unwrap()));
 }
-
-/// Refuses `perf_event_open` to this thread and those it starts, as a container's default profile does.
-fn ban_perf_events() {
-    let step = |code: u32, k: u32, jf| libc::sock_filter { code: code as u16, jt: 0, jf, k };
-    let mut filter = [
-        step(libc::BPF_LD | libc::BPF_W | libc::BPF_ABS, 0, 0),
-        step(libc::BPF_JMP | libc::BPF_JEQ, libc::SYS_perf_event_open as u32, 1),
-        step(libc::BPF_RET, libc::SECCOMP_RET_ERRNO | libc::EPERM as u32, 0),
-        step(libc::BPF_RET, libc::SECCOMP_RET_ALLOW, 0),
-    ];
-    let program = libc::sock_fprog { len: filter.len() as u16, filter: filter.as_mut_ptr() };
-    // SAFETY: `program` and its filter outlive the calls, which only read them.
-    unsafe {
-        assert_eq!(libc::prctl(libc::PR_SET_NO_NEW_PRIVS, 1u64, 0u64, 0u64, 0u64), 0);
-        assert_eq!(libc::prctl(libc::PR_SET_SECCOMP, u64::from(libc::SECCOMP_MODE_FILTER), &program), 0);
-    }
-}
-
-#[test]
-fn a_ban_is_reported_as_one() {
-    let banned = thread::spawn(|| {
-        ban_perf_events();
-        Sampler::start(1000, &[]).err()
-    });
-    assert!(matches!(banned.join().unwrap(), Some(SamplerError::Denied(_))));
-}

@@ -7,7 +7,7 @@ use samovar_tests::program::Program;
 use crate::scene::{at_each_level, exits};
 
 /// The programs stop as soon as their code moves, so a long limit costs only a failing test.
-const MANY_STEPS: &str = "5000000000";
+pub const MANY_STEPS: &str = "5000000000";
 const FEW_STEPS: &str = "1000000";
 
 fn require_code_to_move(program: &str, statistic: &str) -> Result<()> {

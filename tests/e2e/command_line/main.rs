@@ -3,6 +3,7 @@
 mod adaptation;
 mod bad_input;
 mod cache;
+mod debugger;
 mod diagnosis;
 mod help;
 mod inputs;
@@ -11,4 +12,5 @@ mod lli;
 mod manual;
 mod profiles;
 mod report;
+mod sampling;
 mod scene;

@@ -58,15 +58,25 @@ fn opt_gives_branch_weights_and_reports_changed_functions() -> Result<()> {
 }
 
 #[test]
-fn a_truncated_or_foreign_profile_is_refused_by_name() -> Result<()> {
+fn a_truncated_foreign_or_newer_profile_is_refused_with_its_name_and_the_cause() -> Result<()> {
     once(|scene| {
         record(scene, "profile")?;
         let whole = scene.read("profile")?;
-        scene.write("truncated", &whole[..whole.len() / 2])?;
-        ["truncated", "divides.bc", "missing"].into_iter().try_for_each(|file| {
+        scene.write("half", &whole[..whole.len() / 2])?;
+        scene.write("later", String::from_utf8(whole)?.replace("\"version\":1", "\"version\":99"))?;
+        let causes = [
+            ("half", "truncated"),
+            ("divides.bc", "not a Samovar profile"),
+            ("later", "version 99"),
+            ("missing", "No such"),
+        ];
+        causes.into_iter().try_for_each(|(file, cause)| {
             let refusal = scene.samovar(&["run", "divides.bc", "--profile-in", file, "--", "7", "1"])?;
             refusal.require_status(Status::REFUSED)?;
-            refusal.require(refusal.stderr.contains(file), "the file is not named")
+            refusal.require(
+                refusal.stderr.contains(file) && refusal.stderr.contains(cause),
+                "the file or the cause is not named",
+            )
         })
     })
 }

@@ -121,7 +121,7 @@ fn drop_slow_lli(entrants: &mut Vec<Entrant>, factor: f64) {
     entrants.retain(|entrant| !entrant.is_lli() || entrant.cost().seconds <= best * factor);
 }
 
-fn median(mut values: Vec<f64>) -> f64 {
+pub(super) fn median(mut values: Vec<f64>) -> f64 {
     values.sort_by(f64::total_cmp);
     values[(values.len() - 1) / 2].midpoint(values[values.len() / 2])
 }

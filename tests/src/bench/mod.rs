@@ -3,8 +3,10 @@
 //! Progress goes to standard error and Markdown tables to standard output. `docs/benchmark.md` defines the measures.
 
 pub mod ablation;
+pub mod adaptation;
 pub mod demo;
 mod measure;
+mod overlap;
 mod runner;
 pub mod scaling;
 mod table;
@@ -77,7 +79,13 @@ struct Selection {
 impl Selection {
     /// Builds the selected workloads and their peers, so that no compiler runs during the timing.
     fn build(&self, with_pgo: bool) -> Result<Vec<Subject>> {
-        let workloads = if self.workload.is_empty() { WORKLOADS.iter().collect() } else { self.workload.clone() };
+        self.build_among(|_| true, with_pgo)
+    }
+
+    /// The same, but if none is selected only those that `is_default` accepts.
+    fn build_among(&self, is_default: fn(&&Workload) -> bool, with_pgo: bool) -> Result<Vec<Subject>> {
+        let defaults = || WORKLOADS.iter().filter(is_default).collect();
+        let workloads = if self.workload.is_empty() { defaults() } else { self.workload.clone() };
         let build = |workload: &'static Workload| {
             workload.bitcode(self.level)?;
             workload.native(Level::O2)?;

@@ -22,6 +22,8 @@ pub(super) enum Runner<'a> {
     Lli(&'static [&'static str]),
     Native,
     Pgo,
+    /// The PGO build that was trained on another input of the same program.
+    PgoFor(&'static Workload),
 }
 
 /// A workload, and the bitcode of it that the JITs get. The ahead-of-time peers are always optimised.
@@ -58,6 +60,7 @@ impl Subject {
             }
             Runner::Native => Command::new(self.workload.native(Level::O2)?),
             Runner::Pgo => Command::new(self.workload.pgo()?),
+            Runner::PgoFor(other) => Command::new(other.pgo()?),
         })
     }
 }
@@ -69,6 +72,7 @@ impl fmt::Display for Runner<'_> {
             Self::Lli(options) => f.pad(&[&["lli"], *options].concat().join(" ")),
             Self::Native => f.pad("native"),
             Self::Pgo => f.pad("PGO"),
+            Self::PgoFor(other) => write!(f, "PGO for {}", other.name),
         }
     }
 }

@@ -76,10 +76,7 @@ const fn rust_kernel(name: &'static str, parameters: &'static [&'static str], sc
 
 /// Every workload.
 pub static WORKLOADS: [Workload; 21] = [
-    Workload {
-        parameters: &["mixed.lua"],
-        ..application("lua", 190, Sources::Clang("lua_main.c", Some(library::LUA)))
-    },
+    lua("lua", &["mixed.lua"], 190),
     application("sqlite", 100, Sources::Clang("sqlite_main.c", Some(library::SQLITE))),
     application("bzip2", 100, Sources::Clang("bzip2_main.c", Some(library::BZIP2))),
     application("zstd", 110, Sources::Clang("zstd_main.c", Some(library::ZSTD))),
@@ -100,6 +97,26 @@ pub static WORKLOADS: [Workload; 21] = [
     kernel("stencil", "stencil.c", &["130"], 140).among(Group::Numeric),
     kernel("often_changing", "changing_settings.c", &["often"], 170).among(Group::Changing),
     kernel("late_changing", "changing_settings.c", &["late"], 170).among(Group::Changing),
+];
+
+const fn lua(name: &'static str, script: &'static [&'static str], scale: u32) -> Workload {
+    Workload { parameters: script, ..application(name, scale, Sources::Clang("lua_main.c", Some(library::LUA))) }
+}
+
+const fn router(name: &'static str, customers: &'static [&'static str]) -> Workload {
+    kernel(name, "event_router.c", customers, 150).among(Group::Changing)
+}
+
+/// Programs with the inputs of two users, who heat different code.
+pub static USERS: [[Workload; 2]; 2] = [
+    [lua("lua_orbits", &["orbits.lua"], 150), lua("lua_words", &["words.lua"], 150)],
+    [router("sensors", &["s"]), router("messages", &["m"])],
+];
+
+/// Runs that change halfway, each with the run that has only its second half.
+pub static PHASED: [(Workload, &Workload); 2] = [
+    (router("sensors_then_messages", &["sm"]), &USERS[1][1]),
+    (router("messages_then_sensors", &["ms"]), &USERS[1][0]),
 ];
 
 impl Workload {

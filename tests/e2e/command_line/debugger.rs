@@ -1,0 +1,58 @@
+//! gdb on compiled code: names, source lines, breakpoints and backtraces, in both tiers.
+
+use anyhow::Result;
+use samovar_tests::process::{self, AMPLE_SECONDS, Outcome};
+use samovar_tests::product::Samovar;
+
+use crate::scene::{Scene, at_each_level, once};
+
+/// The function and line of each frame when `crashes_when_hot.c` stores through its null pointer.
+const FRAMES: [(&str, u32); 3] = [("put", 7), ("step", 11), ("main", 18)];
+
+/// Gives gdb its `commands` for `samovar run OPTIONS`.
+fn debug(scene: &Scene, commands: &[&str], options: &[&str]) -> Result<Outcome> {
+    let mut gdb = scene.command("gdb");
+    gdb.args(["-batch", "-nx", "-ex", "set breakpoint pending on"]).env_remove("DEBUGINFOD_URLS");
+    gdb.args(commands.iter().flat_map(|command| ["-ex", command]));
+    gdb.arg("--args").arg(Samovar::for_tests()?.path()).arg("run").args(options).args(["program.bc", "--", "100"]);
+    process::run(&mut gdb, AMPLE_SECONDS)
+}
+
+/// Fails unless the backtrace starts with these `frames`, where a line of zero stands for none.
+fn require_frames(outcome: &Outcome, frames: &[(&str, u32)]) -> Result<()> {
+    let said = &outcome.behaviour.stdout;
+    let mut shown = said.lines().filter(|line| line.starts_with('#'));
+    let matches = |frame: &str, (name, line): (&str, u32)| {
+        let end = if line == 0 { " ()".to_owned() } else { format!("crashes_when_hot.c:{line}") };
+        frame.contains(&format!(" {name}")) && frame.ends_with(&end)
+    };
+    let is_right = frames.iter().all(|&wanted| shown.next().is_some_and(|frame| matches(frame, wanted)));
+    outcome.require(is_right, format_args!("expected the frames {frames:?} in\n{said}"))
+}
+
+#[test]
+fn breakpoints_and_crashes_show_source_lines_through_inlining() -> Result<()> {
+    at_each_level(|scene| {
+        scene.compile("clang-22", &["-g", "-c", "-emit-llvm"], "crashes_when_hot.c", "program.bc")?;
+        // The first run fills the cache for the third.
+        for options in [["--tier", "baseline"], ["--tier", "optimized"]] {
+            scene.samovar(&[&["run", "program.bc"], &options[..], &["--", "-1"]].concat())?;
+            require_frames(
+                &debug(scene, &["break put", "run", "bt"], &[&["--no-cache"], &options[..]].concat())?,
+                &FRAMES,
+            )?;
+            require_frames(&debug(scene, &["break crashes_when_hot.c:7", "run", "bt"], &options)?, &FRAMES)?;
+        }
+        require_frames(&debug(scene, &["run", "bt"], &["--stress"])?, &FRAMES)
+    })
+}
+
+#[test]
+fn functions_have_their_names_without_debug_information() -> Result<()> {
+    once(|scene| {
+        scene.compile("clang-22", &["-c", "-emit-llvm"], "crashes_when_hot.c", "program.bc")?;
+        let stopped = debug(scene, &["break step", "run", "bt"], &["--tier", "baseline"])?;
+        require_frames(&stopped, &[("step", 0), ("main", 0)])?;
+        require_frames(&debug(scene, &["run", "bt"], &["--stress"])?, &[("step", 0), ("main.loop", 0), ("main", 0)])
+    })
+}
