@@ -24,6 +24,8 @@ pub struct SourceFrame {
     pub name: Name,
     /// Its symbol.
     pub symbol: Name,
+    /// The line on which it is declared.
+    pub line: u32,
     /// The call, unless this is the outermost frame.
     pub call: Option<Location>,
 }

@@ -6,7 +6,7 @@
 
 use cranelift_entity::{EntityRef, EntitySet, SecondaryMap};
 use samovar_ir::analysis::estimate_probabilities;
-use samovar_ir::{Block, Edge, Editor, Function, Inst, Opcode, Quality};
+use samovar_ir::{Block, Edge, Editor, Function, Opcode, Quality};
 
 use crate::Profile;
 use crate::network::{self, Arc};
@@ -22,15 +22,18 @@ const MAX_COUNT: f64 = 1e13;
 
 /// Roughly how many simple instructions one execution of `block` is worth.
 pub fn block_cost(func: &Function, block: Block) -> f64 {
+    func.insts(block).map(|inst| cost_of(func[inst].opcode)).sum()
+}
+
+pub(crate) fn cost_of(opcode: Opcode) -> f64 {
     use Opcode::*;
-    let cost = |inst: Inst| match func[inst].opcode {
+    match opcode {
         LifetimeStart | LifetimeEnd | Assume | DeclareScope | Freeze | Bitcast | PtrToInt | IntToPtr | Trunc => 0.0,
         UDiv | SDiv | URem | SRem | FDiv | Sqrt | AtomicRmw | CmpXchg | Fence => 15.0,
         Call | Invoke | Switch => 4.0,
         Load => 2.0,
         _ => 1.0,
-    };
-    func.insts(block).map(cost).sum()
+    }
 }
 
 /// The profile of `func` that best explains how many `samples` hit each block.
@@ -94,7 +97,7 @@ impl Inference<'_> {
         let trust = (EVIDENCE * block_cost(self.func, block) / (samples + 1.0).sqrt()).ceil() as i64;
         let arc = |samples, lower| Arc::new(start(block), end(block), self.count_for(block, samples), trust, lower);
         if samples > 0.0 {
-            return arc(samples, trust);
+            return Arc { is_rough: true, ..arc(samples, trust) };
         }
         if self.unreached.contains(block) {
             return Arc::new(start(block), end(block), 0, CERTAINTY, 0);

@@ -9,6 +9,13 @@ use std::collections::BinaryHeap;
 /// How many arcs the searches may look at, for each arc of the network.
 const STEPS_PER_ARC: usize = 2000;
 
+/// Up to each multiple of a rough measurement, the cost of one more unit as a share of `raise`.
+///
+/// It follows `1 - 1 / multiple`, the slope of a Poisson likelihood, so that several measurements of one flow are
+/// averaged. With a single price for each direction, the flow would equal one of them.
+const GRADES: [(f64, f64); 8] =
+    [(0.3, -5.7), (0.6, -1.2), (0.85, -0.4), (1.0, -0.05), (1.2, 0.05), (1.7, 0.3), (3.0, 0.55), (f64::INFINITY, 0.75)];
+
 /// An arc whose flow would like to be `wanted`. No flow is ever negative.
 #[derive(Clone, Copy, Debug)]
 pub struct Arc {
@@ -21,22 +28,41 @@ pub struct Arc {
     pub raise: i64,
     /// The cost of each unit below `wanted`.
     pub lower: i64,
+    /// Whether `wanted` is a rough measurement, so that the cost of a unit grows with the distance as [`GRADES`] says.
+    pub is_rough: bool,
 }
 
 impl Arc {
     /// An arc that starts at `wanted`.
     pub fn new(from: usize, to: usize, wanted: i64, raise: i64, lower: i64) -> Arc {
-        Arc { from, to, flow: wanted, wanted, raise, lower }
+        Arc { from, to, flow: wanted, wanted, raise, lower, is_rough: false }
     }
 
     /// Where a push from `node` along or against the arc arrives, its cost a unit, and how many units have that cost.
     fn residual(&self, node: usize) -> (usize, i64, i64) {
+        if self.is_rough {
+            return self.graded_residual(node);
+        }
         match (node == self.from, self.flow - self.wanted) {
             (true, surplus @ ..0) => (self.to, -self.lower, -surplus),
             (true, _) => (self.to, self.raise, i64::MAX),
             (false, surplus @ 1..) => (self.from, -self.raise, surplus),
             (false, _) => (self.from, self.lower, self.flow),
         }
+    }
+
+    fn graded_residual(&self, node: usize) -> (usize, i64, i64) {
+        let is_along = node == self.from;
+        let mut start = 0;
+        for (multiple, share) in GRADES {
+            let (end, cost) = ((self.wanted.max(1) as f64 * multiple) as i64, (self.raise as f64 * share) as i64);
+            match is_along {
+                true if self.flow < end => return (self.to, cost, end - self.flow),
+                false if self.flow <= end => return (self.from, -cost, self.flow - start),
+                _ => start = end,
+            }
+        }
+        unreachable!("the last grade has no end")
     }
 }
 

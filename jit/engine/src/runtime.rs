@@ -22,6 +22,8 @@ pub(crate) struct Runtime {
     this: Weak<Runtime>,
     pub options: Options,
     pub started: Instant,
+    /// Whether a debugger was attached at the start.
+    pub is_debugged: bool,
     /// Replaced as a whole when inputs are added, so that a job can keep the one it started with.
     pub link: Mutex<Arc<Link>>,
     image: Mutex<Image>,
@@ -53,6 +55,7 @@ impl Runtime {
         let runtime = Arc::new_cyclic(|this| Runtime {
             this: this.clone(),
             started,
+            is_debugged: crate::process::is_debugged(),
             link: Mutex::default(),
             image: Mutex::new(image),
             bodies: Mutex::default(),

@@ -1,5 +1,7 @@
 //! Compiling functions to objects that are linked into the running process.
 
+use std::ops::Range;
+
 use inkwell::llvm_sys::target_machine::{LLVMCodeGenFileType, LLVMCodeGenOptLevel, LLVMCodeModel};
 use inkwell::llvm_sys::{LLVMModuleFlagBehavior, LLVMVisibility};
 use samovar_ir::{Function, Symbol};
@@ -53,6 +55,8 @@ pub struct Notes<'a> {
     pub whole_of: &'a [Symbol],
     /// Whether to say where each [tag](samovar_ir::InstData::tag) lies. There must then be only one function.
     pub wants_tags: bool,
+    /// Whether a debugger is attached, and so may have breakpoints on lines that have not been compiled yet.
+    pub is_debugged: bool,
 }
 
 /// Compiled code.
@@ -60,8 +64,8 @@ pub struct Notes<'a> {
 pub struct Object {
     /// The ELF file.
     pub bytes: Vec<u8>,
-    /// The offset at which each run of code with one tag starts, and that tag, if they were wanted.
-    pub tags: Vec<(u32, u32)>,
+    /// The offsets of each run of code with one tag, and that tag, if they were wanted.
+    pub tags: Vec<(Range<u32>, u32)>,
 }
 
 /// A code generator for one level of effort. Making one is costly, so it should be reused.
@@ -116,6 +120,9 @@ impl Compiler {
         for (index, &(name, func)) in functions.iter().enumerate() {
             has_source |= unit.begin_lines(index, name, func, notes);
             unit.define_function(unit.defined[index], func).map_err(|cause| Error::codegen(name, cause))?;
+        }
+        if has_source && notes.is_debugged {
+            unit.add_fences(functions.iter().map(|&(_, func)| func));
         }
         drop(unit);
         if cfg!(debug_assertions) {

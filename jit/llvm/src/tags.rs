@@ -1,6 +1,7 @@
 //! Reading back where the code of tagged instructions lies, from the line table that lowering made.
 
 use std::error::Error;
+use std::ops::Range;
 
 use gimli::{DebugLine, DebugLineOffset, LittleEndian};
 use object::elf::{FileHeader64, SectionHeader64};
@@ -9,8 +10,8 @@ use object::{LittleEndian as LE, Object, ObjectSection, pod};
 
 type Failure = Box<dyn Error>;
 
-/// The offset at which each run of code starts, and its tag. Unless `has_source`, the object loses its line table.
-pub(crate) fn take_tags(object: &mut [u8], has_source: bool) -> Result<Vec<(u32, u32)>, Failure> {
+/// The offsets of each run of code, and its tag. Unless `has_source`, the object loses its line table.
+pub(crate) fn take_tags(object: &mut [u8], has_source: bool) -> Result<Vec<(Range<u32>, u32)>, Failure> {
     let file = ElfFile64::<LE>::parse(&*object)?;
     let runs = read_runs(&file, has_source)?;
     if !has_source {
@@ -30,21 +31,26 @@ pub(crate) fn take_tags(object: &mut [u8], has_source: bool) -> Result<Vec<(u32,
     Ok(runs)
 }
 
-fn read_runs(file: &ElfFile64<LE>, has_source: bool) -> Result<Vec<(u32, u32)>, Failure> {
+fn read_runs(file: &ElfFile64<LE>, has_source: bool) -> Result<Vec<(Range<u32>, u32)>, Failure> {
     let Some(section) = file.section_by_name(".debug_line") else { return Ok(Vec::new()) };
     // The first row's address is left to the linker.
     let first = section.relocations().next().map_or(0, |(_, relocation)| relocation.addend() as u64);
     let mut rows = DebugLine::new(section.data()?, LittleEndian).program(DebugLineOffset(0), 8, None, None)?.rows();
-    let (mut runs, mut untagged) = (Vec::new(), Some(0));
-    while let Some((_, row)) = rows.next_row()?.filter(|(_, row)| !row.end_sequence()) {
-        let tag = if has_source { row.discriminator() } else { row.line().map_or(0, u64::from) } as u32;
-        // What the backend adds, such as reloads at the start of a block, goes with the code that follows it.
-        let start = untagged.take().unwrap_or((first + row.address()) as u32);
-        match runs.last() {
-            _ if tag == 0 => untagged = Some(start),
-            Some(&(_, last)) if last == tag => {}
-            _ => runs.push((start, tag)),
+    let (mut runs, mut tag, mut start) = (Vec::<(Range<u32>, u32)>::new(), 0, 0);
+    while let Some((_, row)) = rows.next_row()? {
+        let end = (first + row.address()) as u32;
+        // What the backend adds, such as reloads at the start of a block, has no tag and goes with what follows it.
+        if tag != 0 {
+            match runs.last_mut() {
+                Some((offsets, last)) if *last == tag => offsets.end = end,
+                _ => runs.push((start..end, tag)),
+            }
+            start = end;
         }
+        if row.end_sequence() {
+            break;
+        }
+        tag = if has_source { row.discriminator() } else { row.line().map_or(0, u64::from) } as u32;
     }
     Ok(runs)
 }

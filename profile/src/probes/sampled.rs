@@ -17,6 +17,8 @@ use crate::infer::infer_among;
 const MARK: u64 = 0xff;
 /// A tally counts instructions in lots of this many, which is about what one step of a counter stands for.
 const LOT: f64 = 8.0;
+/// About the work that one sample stands for while slow code is busy.
+const PERIOD: f64 = 330_000.0;
 
 impl Probes {
     /// Plans probes for `func` that have no counters, and take their counts from [samples](Self::add_sample).
@@ -31,11 +33,11 @@ impl Probes {
         self.tallies > 0
     }
 
-    /// Credits `block` with a sample that stands for `work` instructions, which ran in the probed code or in a copy.
-    pub fn add_sample(&self, table: &[AtomicU64], block: Block, work: f64, is_probed: bool) {
+    /// Credits `block` with `work`, of which `own_work` was done in the probed code and not in an optimised copy.
+    pub fn add_sample(&self, table: &[AtomicU64], block: Block, work: f64, own_work: f64) {
         let tallies = &table[self.counted.len()..][..self.tallies];
-        for tally in tallies.get(block.index() + 1).into_iter().chain(tallies.first().filter(|_| is_probed)) {
-            tally.fetch_add((work / LOT) as u64, Ordering::Relaxed);
+        for (index, work) in [(0, own_work), (block.index() + 1, work)] {
+            tallies.get(index).inspect(|tally| _ = tally.fetch_add((work / LOT) as u64, Ordering::Relaxed));
         }
     }
 
@@ -66,16 +68,10 @@ impl Probes {
             Site::Header(header) if mark == 0 && work[header] == 0.0 => Some(header),
             _ => None,
         }));
-        // The least tally is about one sample.
-        let period = work.values().copied().filter(|&work| work > 0.0).reduce(f64::min).unwrap_or(1.0);
-        let period = period.min(LONGEST_PERIOD);
-        let samples = work.iter().map(|(block, work)| (block, work / period)).collect();
-        infer_among(func, &samples, period, &unreached)
+        let samples = work.iter().map(|(block, work)| (block, work / PERIOD)).collect();
+        infer_among(func, &samples, PERIOD, &unreached)
     }
 }
-
-/// The most instructions that one sample is taken to stand for.
-const LONGEST_PERIOD: f64 = 400_000.0;
 
 /// Sets the mark in the word at `address`.
 pub(super) fn mark(build: &mut Builder, address: Value) {

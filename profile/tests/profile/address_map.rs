@@ -27,7 +27,8 @@ fn copies_of_a_block_keep_its_home_and_have_their_own_heat() {
     }
 
     let labels = Labels::assign(&mut func, &homes);
-    let map = labels.map(&[(4, join), (20, copy)].map(|(offset, block)| (offset, func[func.terminator(block)].tag)));
+    let map =
+        labels.map(&[(4..20, join), (20..30, copy)].map(|(offset, block)| (offset, func[func.terminator(block)].tag)));
     let seen = [3, 4, 19, 20].map(|offset| map.label(offset).map(|label| (label.home(), label.is_cold)));
     let home = Some((symbol, join));
     assert_eq!(seen, [None, Some((home, false)), Some((home, false)), Some((home, true))]);

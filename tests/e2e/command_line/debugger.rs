@@ -34,14 +34,10 @@ fn require_frames(outcome: &Outcome, frames: &[(&str, u32)]) -> Result<()> {
 fn breakpoints_and_crashes_show_source_lines_through_inlining() -> Result<()> {
     at_each_level(|scene| {
         scene.compile("clang-22", &["-g", "-c", "-emit-llvm"], "crashes_when_hot.c", "program.bc")?;
-        // The first run fills the cache for the third.
-        for options in [["--tier", "baseline"], ["--tier", "optimized"]] {
-            scene.samovar(&[&["run", "program.bc"], &options[..], &["--", "-1"]].concat())?;
-            require_frames(
-                &debug(scene, &["break put", "run", "bt"], &[&["--no-cache"], &options[..]].concat())?,
-                &FRAMES,
-            )?;
-            require_frames(&debug(scene, &["break crashes_when_hot.c:7", "run", "bt"], &options)?, &FRAMES)?;
+        for tier in ["baseline", "optimized"] {
+            for breakpoint in ["break put", "break crashes_when_hot.c:7"] {
+                require_frames(&debug(scene, &[breakpoint, "run", "bt"], &["--tier", tier])?, &FRAMES)?;
+            }
         }
         require_frames(&debug(scene, &["run", "bt"], &["--stress"])?, &FRAMES)
     })

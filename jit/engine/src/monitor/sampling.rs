@@ -23,9 +23,11 @@ const LEARNING: u64 = 9973;
 /// Baseline code has stopped mattering if it gets fewer samples than this in [`REVIEW`], and matters again at the second.
 const FEW_SAMPLES: [f64; 2] = [0.02, 0.1];
 const REVIEW: Duration = Duration::from_millis(100);
-/// Roughly how many instructions of the IR run in a second, in baseline code and in optimised code.
+/// Roughly how many instructions of the IR run in a second of baseline code.
 const BASELINE_SPEED: f64 = 3.3e9;
-const OPTIMIZED_SPEED: f64 = 8e9;
+/// Before its first job a function must have run for this many samples, and for one more for so many instructions.
+const LEAST_SAMPLES: f64 = 50.0;
+const SIZE_PER_SAMPLE: f64 = 6.0;
 
 /// One engine's sampler, and what it needs to know of the code.
 #[derive(Default)]
@@ -165,20 +167,25 @@ impl Runtime {
         drop(all_code);
         lock(&self.stats).samples += hits.len() as u64;
         for (label, version) in hits {
-            let work = seconds * if version.is_some() { OPTIMIZED_SPEED } else { BASELINE_SPEED };
+            let work = seconds * BASELINE_SPEED;
             if let Some((symbol, block)) = label.home()
                 && let Ok(Some(baseline)) = self.planned(link, symbol)
             {
-                baseline.add_sample(block, work, version.is_none());
+                baseline.add_sample(block, work * f64::from(label.pace), if version.is_none() { work } else { 0.0 });
             }
             let Some((job, table)) = version else {
                 state.in_baseline += seconds;
                 continue;
             };
             let latest = self.version(job).filter(|latest| latest.table.address() == table);
-            latest.inspect(|latest| latest.add_sample(label.is_cold, seconds * BASELINE_SPEED));
+            latest.inspect(|latest| latest.add_sample(label.is_cold, work));
         }
     }
+}
+
+/// The work that a function of `size` instructions must do for its samples to be worth optimising by.
+pub(super) fn telling_work(size: usize) -> f64 {
+    (LEAST_SAMPLES + size as f64 / SIZE_PER_SAMPLE) * BASELINE_SPEED / LEARNING as f64
 }
 
 /// Samples every thread but the calling one.

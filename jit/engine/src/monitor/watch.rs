@@ -7,6 +7,7 @@ use rustc_hash::FxHashMap;
 use samovar_ir::Symbol;
 use samovar_opt::LoopEntry;
 
+use super::sampling::telling_work;
 use super::{FunctionState, Job, LoopState, Snapshot, VersionState};
 use crate::lock;
 use crate::process::has_spare_core;
@@ -88,7 +89,7 @@ impl Watch {
         let mut functions = Vec::new();
         for watched in &mut self.functions {
             watched.update(fading, &mut self.counters);
-            functions.extend((watched.state.recent_work >= NOTICEABLE_WORK).then(|| watched.state.clone()));
+            functions.extend((watched.state.recent_work >= NOTICEABLE_WORK).then(|| watched.shown_state()));
         }
         let mut versions = Vec::new();
         for version in lock(&runtime.versions).values() {
@@ -147,6 +148,12 @@ impl Watched {
             loops: entries.iter().enumerate().map(loop_state).collect(),
         };
         Watched { header_counts: vec![0; entries.len()], baseline, state, total_work: 0.0 }
+    }
+
+    /// Until its samples say enough, a function seems to have done no work in all, and so earns no job.
+    fn shown_state(&self) -> FunctionState {
+        let is_known = !self.baseline.plan().probes.is_sampled() || self.total_work >= telling_work(self.state.size);
+        FunctionState { work: if is_known { self.state.work } else { 0.0 }, ..self.state.clone() }
     }
 
     fn update(&mut self, fading: Fading, counters: &mut Vec<u64>) {

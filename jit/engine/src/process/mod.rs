@@ -23,5 +23,5 @@ pub(crate) use libraries::{__tls_get_addr, Libraries, Library, TlsIndex};
 pub(crate) use mapping::Mapping;
 pub(crate) use stacks::Stack;
 pub(crate) use start::{Arguments, become_program, construct, finalize};
-pub(crate) use thread::{EngineThread, has_spare_core, is_last_thread, take_over_exit};
+pub(crate) use thread::{EngineThread, has_spare_core, is_debugged, is_last_thread, take_over_exit};
 pub(crate) use wrappers::tls_get_addr;

@@ -86,6 +86,11 @@ pub(crate) fn take_over_exit() {
     });
 }
 
+/// Whether a debugger is attached. Asking takes a descriptor for a moment.
+pub(crate) fn is_debugged() -> bool {
+    std::fs::read_to_string("/proc/self/status").is_ok_and(|status| !status.contains("TracerPid:\t0\n"))
+}
+
 /// Whether the program's threads have all ended, so that only the calling one keeps the process alive.
 pub(crate) fn is_last_thread() -> bool {
     // The folder has two links and one for each thread, the dead main thread included. This opens no descriptor.

@@ -171,7 +171,8 @@ impl Runtime {
         let names = code_names(link, owners, role);
         let wants_tags = role != Role::Unseen && self.wants_address_map(effort == Effort::Full);
         let labels = wants_tags.then(|| Labels::assign(&mut functions[0], &lock(&self.sampling.homes)));
-        let notes = Notes { whole_of: if role.is_whole() { owners } else { &[] }, wants_tags };
+        let whole_of = if role.is_whole() { owners } else { &[] };
+        let notes = Notes { whole_of, wants_tags, is_debugged: self.is_debugged };
         let named: Vec<(&str, &Function)> =
             names.iter().zip(&functions).map(|(name, func)| (&**name, &**func)).collect();
         let object = compilers.with(effort, |compiler| Ok(compiler.compile_with(&named, &imports, notes)?))?;

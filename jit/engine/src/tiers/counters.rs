@@ -108,9 +108,9 @@ impl Baseline {
         counters.extend(self.probe_words().iter().map(|word| word.load(Ordering::Relaxed)));
     }
 
-    /// Credits `block` with a sample that stands for `work` instructions, in this code or in an optimised copy.
-    pub fn add_sample(&self, block: Block, work: f64, is_own: bool) {
-        self.plan().probes.add_sample(self.probe_words(), block, work, is_own);
+    /// Credits `block` with `work` instructions, of which `own_work` ran in this code and not in an optimised copy.
+    pub fn add_sample(&self, block: Block, work: f64, own_work: f64) {
+        self.plan().probes.add_sample(self.probe_words(), block, work, own_work);
     }
 
     /// Lets code that has no counters say again where it has been.

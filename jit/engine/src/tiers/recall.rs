@@ -31,7 +31,7 @@ impl Runtime {
             && options.observer.is_none()
             && options.profile.is_none()
             && !options.keeps_profile;
-        let cache = options.cache.as_ref().filter(|_| options.sealed && is_plain);
+        let cache = options.cache.as_ref().filter(|_| options.sealed && is_plain && !self.is_debugged);
         *lock(&self.memory) = cache.and_then(|cache| Memory::recall(cache, link, options));
     }
 

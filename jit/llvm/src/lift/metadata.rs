@@ -48,24 +48,25 @@ impl Reader {
             Name::new(Path::new(&*directory).join(&*file).display().to_string())
         });
         let frame = self.metadata.frames.get(&(scope, call)).copied().unwrap_or_else(|| {
-            let frame = self.function_around(scope).map(|(name, symbol)| {
-                Intern::new(SourceFrame { name, symbol, call: call.and_then(|call| self.place(call, depth - 1)) })
+            let frame = self.function_around(scope).map(|frame| {
+                Intern::new(SourceFrame { call: call.and_then(|call| self.place(call, depth - 1)), ..frame })
             });
             *self.metadata.frames.entry((scope, call)).or_insert(frame)
         });
         Some(Location { file: path, line: location.line(), column: location.column(), frame })
     }
 
-    /// The name and symbol of the function that `scope` is part of. A block's operands are a file and a scope.
-    fn function_around(&self, scope: Md) -> Option<(Name, Name)> {
-        let outer = |operands: &Vec<Option<Val>>| match operands[..] {
-            [_, outer] => Some(outer?.node_operands()),
+    /// The function that `scope` is part of. A block's operands are a file and a scope, and a function's go on with names.
+    fn function_around(&self, scope: Md) -> Option<SourceFrame> {
+        let outer = |scope: &Md| match self.operands(*scope)[..] {
+            [_, outer] => Some(outer?.as_metadata()),
             _ => None,
         };
-        let function = successors(Some(self.operands(scope)), outer).take(MAX_NESTING as usize).last()?;
-        let text = |index: usize| Some(name((*function.get(index)?)?.metadata_text()?));
-        let spelling = text(2).or(text(3))?;
-        Some((spelling, text(3).unwrap_or(spelling)))
+        let function = successors(Some(scope), outer).take(MAX_NESTING as usize).last()?;
+        let operands = self.operands(function);
+        let text = |index: usize| Some(name((*operands.get(index)?)?.metadata_text()?));
+        let name = text(2).or(text(3))?;
+        Some(SourceFrame { name, symbol: text(3).unwrap_or(name), line: function.declared_line(), call: None })
     }
 
     /// The weights in a `!prof` node.

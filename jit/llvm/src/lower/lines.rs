@@ -3,6 +3,9 @@
 //! Source lines are for debuggers, and a tag rides along as the discriminator. A function without any source line has
 //! its tags as lines, in a table that [`take_tags`](crate::tags::take_tags) removes again.
 
+use std::iter::successors;
+
+use indexmap::IndexSet;
 use inkwell::llvm_sys::LLVMModuleFlagBehavior::LLVMModuleFlagBehaviorWarning;
 use rustc_hash::FxHashMap;
 use samovar_ir::{Block, Function, Inst, Intern, Location, Name, SourceFrame};
@@ -10,7 +13,9 @@ use samovar_ir::{Block, Function, Inst, Intern, Location, Name, SourceFrame};
 use super::Unit;
 use super::function::Body;
 use crate::Notes;
-use crate::sys::{Context, DebugUnit, Md};
+use crate::sys::{Context, DebugUnit, Md, intrinsic_id};
+
+const FENCES: &str = "samovar.fences";
 
 /// The line table of one module.
 pub(super) struct Lines {
@@ -59,6 +64,32 @@ impl Unit<'_> {
         (lines.function, lines.place, lines.tag) = (Some(function), place, 0);
         lines.frames.clear();
         place.is_some()
+    }
+
+    /// Adds code that never runs, for the line before each function of the source that `functions` have code of.
+    ///
+    /// gdb moves a breakpoint on a line without code to the next line that has some. One in a function that has not been
+    /// compiled yet would thus stop the program in a later function, were there no fence to catch it.
+    pub fn add_fences<'f>(&mut self, functions: impl Iterator<Item = &'f Function>) {
+        let places = functions.flat_map(|func| func.all_insts().filter_map(|inst| func[inst].location));
+        let places =
+            places.flat_map(|place| successors(Some(place), |inner| inner.frame?.call).take(SourceFrame::MAX_DEPTH));
+        let fences: IndexSet<(Name, u32)> =
+            places.filter_map(|place| Some((place.file, place.frame?.line.checked_sub(1)?))).collect();
+        let (Some(lines), Some(&(file, line))) = (&self.lines, fences.first()) else { return };
+        let (context, unit) = (&self.lowerer.context, &lines.unit);
+        let ([build, _], ty) = (context.builders(), context.void().function(&[], false));
+        let (output, function) =
+            (self.module.add_function(FENCES, ty), unit.function(FENCES, FENCES, unit.file(&file), line));
+        output.set_debug_info(function);
+        build.move_to_end(context.append_block(output));
+        let trap = self.module.intrinsic(intrinsic_id("llvm.debugtrap"), &[]);
+        for (file, line) in fences {
+            build.locate(Some(context.location(line, 0, unit.part_of(function, unit.file(&file), 0), None)));
+            build.call(ty, trap, &[]);
+        }
+        build.unreachable();
+        build.locate(None);
     }
 }
 

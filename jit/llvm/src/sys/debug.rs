@@ -88,5 +88,7 @@ impl Md {
     methods! {
         // Source locations.
         fn inlined_at() -> Option<Md> = LLVMDILocationGetInlinedAt;
+        // The descriptions of functions.
+        fn declared_line() -> u32 = LLVMDISubprogramGetLine;
     }
 }
