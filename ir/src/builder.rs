@@ -4,8 +4,8 @@ use std::ops::{Deref, DerefMut};
 use std::sync::Arc;
 
 use crate::{
-    Access, Align, Block, CallInfo, Constant, Detail, Editor, Flags, Inst, InstData, IntCond, Intern, Location, Opcode,
-    Signature, Symbol, Target, Type, Value,
+    Access, Align, Block, CallInfo, Constant, Def, Detail, Editor, Flags, Inst, InstData, IntCond, Intern, Location,
+    Opcode, Signature, Symbol, Target, Type, Value,
 };
 
 /// Adds instructions, one after another, at a place in a function. It also reads as the [`Editor`].
@@ -20,6 +20,15 @@ impl Editor {
     /// Builds in front of `inst`, with its source location.
     pub fn before(&mut self, inst: Inst) -> Builder<'_> {
         Builder { block: self.block_of(inst), before: Some(inst), location: self[inst].location, func: self }
+    }
+
+    /// Builds just after the definition of `value`, which is a result or a parameter.
+    pub fn after_definition(&mut self, value: Value) -> Builder<'_> {
+        match self.def(value) {
+            Def::Inst(inst) => self.before(self.next_inst(inst).expect("a terminator's result travels on an edge")),
+            Def::Param(block, _) => self.at_start(block),
+            Def::Constant(_) | Def::Slot(_) | Def::Outcome => panic!("{value} is defined in no block"),
+        }
     }
 
     /// Builds at the start of `block`.

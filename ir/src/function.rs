@@ -145,6 +145,11 @@ impl Function {
         self.blocks().map(|block| self.count(block).value * self.insts(block).count() as f64).sum()
     }
 
+    /// The count of the block that ran most.
+    pub fn highest_count(&self) -> f64 {
+        self.blocks().map(|block| self.count(block).value).fold(0.0, f64::max)
+    }
+
     /// The block that runs first.
     #[inline]
     pub fn entry(&self) -> Block {
@@ -289,6 +294,23 @@ impl Function {
         &self.edges[edge].args
     }
 
+    /// The block that each edge into `block` comes from.
+    #[inline]
+    pub fn sources(&self, block: Block) -> impl Iterator<Item = Block> {
+        self.preds(block).iter().map(|&edge| self.source(edge))
+    }
+
+    /// The parameters of `block`, and then the results of its instructions.
+    pub fn defined_in(&self, block: Block) -> impl Iterator<Item = Value> {
+        self.params(block).iter().copied().chain(self.insts(block).map(|inst| self.result(inst)))
+    }
+
+    /// What each edge into `block` gives its parameter at `index`.
+    #[inline]
+    pub fn incoming(&self, block: Block, index: usize) -> impl Iterator<Item = Value> {
+        self.preds(block).iter().map(move |&edge| self.edge_args(edge)[index])
+    }
+
     /// The value, zero-extended, for which a `switch` takes `edge`. Meaningless for the default edge.
     pub fn case(&self, edge: Edge) -> u128 {
         self.edges[edge].case
@@ -314,7 +336,7 @@ impl Function {
     }
 
     /// The type of [`Value::OUTCOME`] on `edge`; `Void` if it has none.
-    pub fn outcome_type(&self, edge: Edge) -> Type {
+    pub(crate) fn outcome_type(&self, edge: Edge) -> Type {
         if self.is_unwind_edge(edge) { Type::exception() } else { self[self.terminator(self.source(edge))].ty }
     }
 

@@ -210,6 +210,11 @@ impl Flags {
     pub const POISON: Flags = Flags::from_bits_retain(0x3ff);
     /// The promises that make behaviour undefined when broken; speculation must drop them.
     pub const UNDEFINED: Flags = Flags::NOUNDEF.union(Flags::INVARIANT);
+
+    /// The promise not to wrap, as a signed or as an unsigned number.
+    pub fn no_wrap(is_signed: bool) -> Flags {
+        if is_signed { Flags::NSW } else { Flags::NUW }
+    }
 }
 
 /// How an `icmp` compares.

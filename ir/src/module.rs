@@ -248,6 +248,17 @@ impl Module {
     pub fn functions(&self) -> impl Iterator<Item = (Symbol, &Function)> {
         self.symbols().filter_map(|symbol| Some((symbol, self.function(symbol)?)))
     }
+
+    /// Replaces every body that is at hand by what `map` makes of it.
+    pub(crate) fn map_functions(&mut self, mut map: impl FnMut(Symbol, Function) -> Function) {
+        for symbol in self.symbols() {
+            if self.function(symbol).is_some()
+                && let Some(Definition::Function(func)) = self.take_definition(symbol)
+            {
+                self.define(symbol, Definition::Function(map(symbol, func)));
+            }
+        }
+    }
 }
 
 impl Index<Symbol> for Module {

@@ -187,6 +187,18 @@ impl Opcode {
         self.shape() == Shape::Terminator
     }
 
+    /// Whether it gives an integer quotient or remainder.
+    #[inline]
+    pub fn is_division(self) -> bool {
+        matches!(self, Opcode::UDiv | Opcode::SDiv | Opcode::URem | Opcode::SRem)
+    }
+
+    /// Whether it starts or ends the lifetime of a slot.
+    #[inline]
+    pub fn is_lifetime_marker(self) -> bool {
+        matches!(self, Opcode::LifetimeStart | Opcode::LifetimeEnd)
+    }
+
     /// Whether the two operands can change places.
     #[inline]
     pub fn is_commutative(self) -> bool {

@@ -10,7 +10,7 @@ const COLD_SHARE: f64 = 1e-4;
 /// That is where failed guards and cold exits lead. Only the blocks that begin such a region, or a cycle in it, count.
 pub fn count_cold_work(func: &mut Editor, counter: &Constant) {
     let (order, dominators) = (func.order(), func.dominators());
-    let coldest_warm = func.blocks().map(|block| func.count(block).value).fold(0.0, f64::max) * COLD_SHARE;
+    let coldest_warm = func.highest_count() * COLD_SHARE;
     let mut work: SecondaryMap<Block, f64> = SecondaryMap::new();
     for &block in order.blocks().iter().rev() {
         let is_warm = |block| func.count(block).value > coldest_warm;

@@ -2,7 +2,7 @@
 
 use cranelift_entity::SecondaryMap;
 
-use crate::{Block, Function, User, Value};
+use crate::{Block, Function, Value};
 
 /// The instruction results and parameters that are live into each block, found by walking back from their uses.
 #[derive(Clone, Debug)]
@@ -14,7 +14,7 @@ impl Liveness {
     /// Computes liveness for `func`.
     pub fn new(func: &Function) -> Liveness {
         let mut uses = Vec::new();
-        for user in func.all_insts().map(User::Inst).chain(func.edges().map(User::Edge)) {
+        for user in func.all_users() {
             let block = func.user_block(user);
             let is_foreign = |&&value: &&Value| func.def_block(value).is_some_and(|home| home != block);
             uses.extend(func.operands(user).iter().filter(is_foreign).map(|&value| (value, block)));
@@ -29,7 +29,7 @@ impl Liveness {
             while let Some(block) = pending.pop() {
                 if Some(block) != home && live_in[block].last() != Some(&value) {
                     live_in[block].push(value);
-                    pending.extend(func.preds(block).iter().map(|&edge| func.source(edge)));
+                    pending.extend(func.sources(block));
                 }
             }
         }

@@ -35,10 +35,10 @@ impl Loops {
     /// Finds the loops of `func`.
     pub fn new(func: &Function, order: &Order, dominators: &Dominators) -> Loops {
         let mut loops = Loops { loops: PrimaryMap::new(), innermost: SecondaryMap::new(), blocks: Vec::new() };
-        let sources = |block| func.preds(block).iter().map(|&edge| func.source(edge));
         let mut outermost: SecondaryMap<Loop, Option<Loop>> = SecondaryMap::new();
         for &header in order.blocks().iter().rev() {
-            let mut pending: Vec<Block> = sources(header).filter(|&from| dominators.dominates(header, from)).collect();
+            let mut pending: Vec<Block> =
+                func.sources(header).filter(|&from| dominators.dominates(header, from)).collect();
             if pending.is_empty() {
                 continue;
             }
@@ -49,7 +49,7 @@ impl Loops {
                     if order.is_reachable(block) {
                         loops.innermost[block] = Some(found);
                         loops.loops[found].span.end += 1;
-                        pending.extend(sources(block));
+                        pending.extend(func.sources(block));
                     }
                     continue;
                 };
@@ -58,7 +58,7 @@ impl Loops {
                         loops.loops[inner].parent = Some(found);
                         loops.loops[found].has_children = true;
                         loops.loops[found].span.end += loops.loops[inner].span.end;
-                        pending.extend(sources(loops.header(inner)));
+                        pending.extend(func.sources(loops.header(inner)));
                         break;
                     };
                     inner = outer;

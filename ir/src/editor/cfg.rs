@@ -35,6 +35,12 @@ impl Target {
     pub fn with_case(self, case: u128) -> Target {
         Target { case, ..self }
     }
+
+    /// The same with `value` in place of each [outcome](Value::OUTCOME) among its arguments.
+    pub fn with_outcome(mut self, value: Value) -> Target {
+        self.args.iter_mut().filter(|arg| **arg == Value::OUTCOME).for_each(|arg| *arg = value);
+        self
+    }
 }
 
 impl From<Block> for Target {
@@ -210,7 +216,7 @@ impl Editor {
         let mut args: &[Value] = &[];
         if onward.args.contains(&Value::OUTCOME) {
             let outcome = self.add_param(middle, self.outcome_type(edge));
-            onward.args.iter_mut().filter(|arg| **arg == Value::OUTCOME).for_each(|arg| *arg = outcome);
+            onward = onward.with_outcome(outcome);
             args = &[Value::OUTCOME];
         }
         self.set_count(middle, self.edge_count(edge));

@@ -101,11 +101,7 @@ impl Editor {
         // Behind one door, a definition still dominates the uses on its own side.
         let sides = region.iter().flat_map(|&block| [Some(block), copies.block(block)]).flatten();
         let settled: FxHashSet<Block> = sides.filter(|_| has_one_door).collect();
-        let defined = |&block: &Block| {
-            let results = self.insts(block).map(|inst| self.result(inst));
-            self.params(block).iter().copied().chain(results)
-        };
-        let values: Vec<Value> = region.iter().flat_map(defined).collect();
+        let values: Vec<Value> = region.iter().flat_map(|&block| self.defined_in(block)).collect();
         for value in values {
             let versions = [value, copies.value(value).expect("copied")];
             let defs = versions.map(|version| (self.def_block(version).expect("defined in the region"), version));
@@ -117,12 +113,7 @@ impl Editor {
                 };
                 uses.extend(self.users(version).into_iter().filter(is_open).map(|user| (user, version)));
             }
-            let blocks: Vec<Block> = uses.iter().map(|&(user, _)| self.user_block(user)).collect();
-            let at_end = |block| defs.iter().find(|&&(home, _)| home == block).map(|&(_, version)| version);
-            let reaching = self.values_on_entry(self.ty(value), at_end, &blocks);
-            for ((user, version), reaching) in uses.into_iter().zip(reaching) {
-                self.replace_operand(user, version, reaching);
-            }
+            self.use_reaching_definitions(&defs, &uses);
         }
     }
 }

@@ -4,7 +4,7 @@
 
 use rustc_hash::FxHashMap;
 
-use crate::{Block, Constant, Editor, Function, Type, Value};
+use crate::{Block, Constant, Editor, Function, Type, User, Value};
 
 /// What a variable holds at some point.
 #[derive(Clone, Copy, PartialEq)]
@@ -117,6 +117,18 @@ impl Editor {
             }
         }
         wanted.into_iter().map(|index| self.materialize(range.resolve(Reaching::Entry(index)), ty)).collect()
+    }
+
+    /// Makes each of `uses`, a user and its operand, take whichever of `defs` reaches the start of the user's block.
+    ///
+    /// `defs` are the versions of one variable, each with the block at whose end it holds.
+    pub fn use_reaching_definitions(&mut self, defs: &[(Block, Value)], uses: &[(User, Value)]) {
+        let Some(&(_, first)) = uses.first() else { return };
+        let blocks: Vec<Block> = uses.iter().map(|&(user, _)| self.user_block(user)).collect();
+        let at_end = |block| defs.iter().find(|&&(home, _)| home == block).map(|&(_, version)| version);
+        for (&(user, operand), reaching) in uses.iter().zip(self.values_on_entry(self.ty(first), at_end, &blocks)) {
+            self.replace_operand(user, operand, reaching);
+        }
     }
 
     fn materialize(&mut self, reaching: Reaching, ty: Type) -> Value {

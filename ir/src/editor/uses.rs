@@ -32,7 +32,7 @@ impl Uses {
     pub fn of(func: &Function) -> Uses {
         let mut uses = Uses::default();
         uses.lists.resize(func.value_limit());
-        for user in func.all_insts().map(User::Inst).chain(func.edges().map(User::Edge)) {
+        for user in func.all_users() {
             uses.add_all(func.operands(user), user);
         }
         uses
@@ -58,6 +58,16 @@ impl Uses {
 }
 
 impl Function {
+    /// Every instruction, and then every edge.
+    pub(crate) fn all_users(&self) -> impl Iterator<Item = User> {
+        self.all_insts().map(User::Inst).chain(self.edges().map(User::Edge))
+    }
+
+    /// The instructions of `block`, and then the edges that leave it.
+    pub fn users_in(&self, block: Block) -> impl Iterator<Item = User> {
+        self.insts(block).map(User::Inst).chain(self.succs(block).iter().copied().map(User::Edge))
+    }
+
     /// The operands of an instruction, or the arguments of an edge.
     #[inline]
     pub fn operands(&self, user: User) -> &[Value] {
@@ -82,6 +92,11 @@ impl Editor {
     #[inline]
     pub fn use_count(&self, value: Value) -> usize {
         self.uses.lists[value].count as usize
+    }
+
+    /// The addresses of the slots that something uses.
+    pub fn used_slots(&self) -> impl Iterator<Item = Value> {
+        self.slots().map(|slot| self.slot_address(slot)).filter(|&address| self.use_count(address) > 0)
     }
 
     /// Everything that uses `value`, once each.

@@ -124,7 +124,7 @@ impl<'a> Op<'a> {
 
     /// Poison spreads, except that a division must be defined whatever stands in for it.
     fn on_poison(&self, args: &[Datum]) -> Result<Datum, Undefined> {
-        if matches!(self.opcode, Opcode::UDiv | Opcode::URem | Opcode::SDiv | Opcode::SRem) {
+        if self.opcode.is_division() {
             let anything = WideBits { bits: BigInt::ZERO, undef: BigInt::mask(self.from.bits() as u32) };
             let [a, b] = [0, 1].map(|index| args[index].to_wide().unwrap_or_else(|| anything.clone()));
             undef::apply(self, [a, b, WideBits::default()], &mut Choices::new(0))?;

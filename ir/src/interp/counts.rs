@@ -4,7 +4,7 @@ use std::cmp::Reverse;
 use std::collections::BTreeMap;
 use std::sync::Arc;
 
-use crate::{Block, Constant, Count, Definition, Edge, Editor, Function, Inst, Module, Observed, SecondaryMap, Symbol};
+use crate::{Block, Constant, Count, Edge, Editor, Function, Inst, Module, Observed, SecondaryMap, Symbol};
 
 /// How often each block and edge ran, and what each indirect call called.
 #[derive(Clone, Debug, Default)]
@@ -42,13 +42,7 @@ impl Counts {
     ///
     /// A block that was left by an exception, an exit or a fault has more flow coming in than going out.
     pub fn apply(&self, module: &mut Module) {
-        for symbol in module.symbols() {
-            if module.function(symbol).is_some()
-                && let Some(Definition::Function(func)) = module.take_definition(symbol)
-            {
-                module.define(symbol, Definition::Function(self.counted(symbol, func)));
-            }
-        }
+        module.map_functions(|symbol, func| self.counted(symbol, func));
     }
 
     fn counted(&self, symbol: Symbol, func: Function) -> Function {

@@ -10,7 +10,7 @@ use super::counts::check_sums;
 use super::reduce::reduce;
 use super::{Behaviour, Case, Dice, Failure, Profile, Programs, Property, panics};
 use crate::analysis::check_flow;
-use crate::{Definition, Editor, Module, Symbol, text, verify_module};
+use crate::{Editor, Module, Symbol, text, verify_module};
 
 const FLOW_TOLERANCE: f64 = 1e-4;
 
@@ -46,15 +46,11 @@ pub fn edit_functions(edit: impl Fn(&mut Editor)) -> impl Fn(&mut Module) {
 }
 
 pub(super) fn edit_each(module: &mut Module, mut edit: impl FnMut(Symbol, &mut Editor)) {
-    for symbol in module.symbols() {
-        if module.function(symbol).is_some()
-            && let Some(Definition::Function(func)) = module.take_definition(symbol)
-        {
-            let mut func = Editor::new(func);
-            edit(symbol, &mut func);
-            module.define(symbol, Definition::Function(func.finish()));
-        }
-    }
+    module.map_functions(|symbol, func| {
+        let mut func = Editor::new(func);
+        edit(symbol, &mut func);
+        func.finish()
+    });
 }
 
 /// How a transform is checked.

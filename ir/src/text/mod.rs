@@ -20,17 +20,18 @@ mod print;
 mod words;
 
 pub use parse::{ParseError, parse, parse_constant};
-pub use print::{Listing, print, print_block_name, print_constant, print_function, print_inst};
+pub use print::{Listing, print, print_constant, print_function};
+pub(crate) use print::{print_block_name, print_inst};
 
 /// The version of the format that is printed. Every earlier one is still parsed.
 pub const VERSION: u32 = 1;
 /// How deeply types may nest in parsed text.
 pub const MAX_NESTING: usize = 128;
 /// The widest integer type in parsed text.
-pub const MAX_INT_BITS: u32 = 1 << 16;
+const MAX_INT_BITS: u32 = 1 << 16;
 /// The most bits in a vector type in parsed text, and so the most lanes.
-pub const MAX_VECTOR_BITS: u64 = 1 << 20;
+const MAX_VECTOR_BITS: u64 = 1 << 20;
 /// The most bytes in a type, slot or variable in parsed text: all that x86-64 can address.
-pub const MAX_SIZE: u64 = 1 << 47;
+const MAX_SIZE: u64 = 1 << 47;
 /// The most lanes that one number may stand for; longer vectors list every lane.
 const MAX_SPLAT_LANES: u32 = 256;

@@ -93,12 +93,7 @@ impl Compiler {
     ///
     /// The object may also import what the backend itself calls, such as `memcpy` and `_Unwind_Resume`, through the
     /// GOT. The functions must hold no `threadlocal`.
-    pub fn compile(&mut self, functions: &[(&str, &Function)], symbols: &dyn Symbols) -> Result<Vec<u8>, Error> {
-        Ok(self.compile_with(functions, symbols, Notes::default())?.bytes)
-    }
-
-    /// As [`compile`](Self::compile), with `notes`.
-    pub fn compile_with(
+    pub fn compile(
         &mut self,
         functions: &[(&str, &Function)],
         symbols: &dyn Symbols,

@@ -16,7 +16,7 @@ use std::time::{Duration, Instant};
 use libc::{SIGABRT, SIGBUS, SIGFPE, SIGILL, SIGSEGV, SIGTRAP, sigaction, siginfo_t};
 
 /// The CPU time that one step of guarded reading may take, plus as much again for each MiB of the file.
-pub const READ_SECONDS: u64 = 2;
+const READ_SECONDS: u64 = 2;
 
 const SIGNALS: [c_int; 6] = [SIGSEGV, SIGABRT, SIGBUS, SIGILL, SIGFPE, SIGTRAP];
 /// A timer that was set this recently serves the next step too: setting it costs more than reading a small variable.

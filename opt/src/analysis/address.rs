@@ -120,7 +120,7 @@ fn peel(func: &Function, term: Term) -> Option<(Term, i64)> {
     let data = &func[func.as_inst(term.index)?];
     let inner = Term { index: *data.args.first()?, ..term };
     let is_wide = data.ty == Type::I64;
-    let is_exact = is_wide || data.flags.contains(if term.is_signed { Flags::NSW } else { Flags::NUW });
+    let is_exact = is_wide || data.flags.contains(Flags::no_wrap(term.is_signed));
     let constant = || widened_constant(func, data.args[1], term.is_signed);
     let scaled = |factor: i64| term.scale.wrapping_mul(factor);
     match data.opcode {

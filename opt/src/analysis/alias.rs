@@ -166,9 +166,7 @@ impl<'a> Aliases<'a> {
     pub fn is_constant(&self, func: &Function, place: &Place) -> bool {
         place.is_invariant
             || match place.object {
-                Object::Global(symbol) => {
-                    self.symbols[symbol].flags.contains(SymbolFlags::CONSTANT) || self.facts.is_never_written(symbol)
-                }
+                Object::Global(symbol) => self.facts.never_changes(self.symbols, symbol),
                 Object::Exclusive(param) => {
                     let Def::Param(_, index) = func.def(param) else { return false };
                     func.signature.params[index].flags.contains(ParamFlags::NOWRITE)

@@ -4,6 +4,7 @@
 
 use samovar_ir::{Block, Flags, Function, Inst, InstData, Opcode, SecondaryMap, Shape, Type, Value};
 
+use super::range::would_lose_trap;
 use super::{Patterns, Range, limits, low_mask};
 
 /// What is known about the bits of one integer.
@@ -115,8 +116,7 @@ impl Bits {
             }
             (Shl | LShr | AShr, Some(by)) => self.shifted(opcode, by as u32),
             (Shl, None) => Bits::new(width, low_mask(self.zeros.trailing_ones()), 0),
-            // Knowing nothing keeps a division by zero, and so its trap.
-            (UDiv | SDiv | URem | SRem, _) if right.ones == 0 && self.possible().min(right.possible()) == 0 => {
+            _ if would_lose_trap(opcode, (0, self.possible().into()), (right.ones.into(), right.possible().into())) => {
                 Bits::unknown(width)
             }
             (LShr | UDiv, _) => {
@@ -156,7 +156,7 @@ impl KnownBits {
     /// Derives the bits of the parameters of `block` from those of their arguments.
     pub fn learn_params(&mut self, func: &Function, block: Block) {
         for (index, &param) in func.params(block).iter().enumerate() {
-            let mut args = func.preds(block).iter().map(|&edge| self.of(func, func.edge_args(edge)[index]));
+            let mut args = func.incoming(block, index).map(|arg| self.of(func, arg));
             self.0[param] =
                 args.next().flatten().and_then(|first| args.try_fold(first, |all, arg| Some(all.either(arg?))));
         }

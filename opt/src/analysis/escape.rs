@@ -6,8 +6,7 @@ use std::cell::RefCell;
 
 use rustc_hash::{FxHashMap, FxHashSet};
 use samovar_ir::{
-    Constant, Def, Editor, EntityRef, Flags, FnFlags, Function, Inst, InstData, Opcode, ParamFlags, Pointee, Symbol,
-    User, Value,
+    Constant, Def, Editor, EntityRef, Flags, Function, Inst, InstData, Opcode, ParamFlags, Pointee, Symbol, User, Value,
 };
 use smallvec::{SmallVec, smallvec};
 
@@ -157,7 +156,7 @@ fn merged_object(func: &Function, merge: Value) -> Option<Object> {
             (Origin::Offset(base), _) => smallvec![base],
             (Origin::Merge, Def::Inst(select)) => func[select].args[1..].into(),
             (Origin::Merge, Def::Param(block, index)) if func.preds(block).len() < MERGED_VALUES => {
-                func.preds(block).iter().map(|&edge| func.edge_args(edge)[index]).collect()
+                func.incoming(block, index).collect()
             }
             (Origin::Merge, _) => return None,
         };
@@ -214,9 +213,4 @@ pub fn captures(data: &InstData, pointer: Value) -> bool {
         Store | AtomicRmw | CmpXchg => data.args[1..].contains(&pointer),
         _ => true,
     }
-}
-
-/// Whether `func` calls something like `setjmp`, so that control can come back along no edge.
-pub fn calls_returns_twice(func: &Function) -> bool {
-    func.all_insts().any(|inst| func[inst].call().is_some_and(|call| call.attrs.flags.contains(FnFlags::RETURNS_TWICE)))
 }

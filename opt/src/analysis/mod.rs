@@ -1,4 +1,6 @@
 //! Facts about values and memory that several passes use. Facts about control flow are cached on the editor.
+//!
+//! Passes in other crates have [`Aliases`] and [`Induction`], with the types that those take and give.
 
 mod address;
 mod alias;
@@ -6,6 +8,7 @@ mod bits;
 mod comparison;
 mod conditions;
 mod escape;
+mod frame;
 mod induction;
 mod knowledge;
 mod patterns;
@@ -15,14 +18,17 @@ mod scoped;
 mod tbaa;
 
 pub use address::{Address, Base, Term};
-pub use alias::{Aliases, Place, constant_length};
-pub use bits::{Bits, KnownBits};
-pub use comparison::{Comparison, Relation, as_unsigned};
-pub use conditions::{consequences, edge_case};
-pub use escape::{Object, calls_returns_twice, captures, follow_pointer};
+pub(crate) use alias::constant_length;
+pub use alias::{Aliases, Place};
+pub(crate) use bits::{Bits, KnownBits};
+pub(crate) use comparison::{Comparison, Relation, as_unsigned};
+pub(crate) use conditions::{consequences, edge_case};
+pub use escape::Object;
+pub(crate) use escape::{captures, follow_pointer};
+pub(crate) use frame::{calls_returns_twice, can_return_again, is_stack_token, is_walked, needs_own_frame};
 pub use induction::{Atom, CountedExit, Induction, Linear, LoopShape, Recurrence, Span, Terms, View};
-pub use knowledge::Knowledge;
-pub use patterns::Patterns;
-pub use poison::is_well_defined;
-pub use range::{Bounds, Range, limits, low_mask, tracked_width};
-pub use scoped::{Scoped, sole_entrance};
+pub(crate) use knowledge::Knowledge;
+pub(crate) use patterns::Patterns;
+pub(crate) use poison::is_well_defined;
+pub(crate) use range::{Range, limits, low_mask, tracked_width};
+pub(crate) use scoped::{Scoped, sole_entrance};

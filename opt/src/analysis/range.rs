@@ -274,8 +274,7 @@ impl Range {
             And => (0, b.min(d)),
             Or => (a.max(c), filled()),
             Xor => (0, filled()),
-            // Knowing nothing keeps a division by zero, and so its trap.
-            UDiv | URem | SRem if c <= 0 && [(a, b), (c, d)].contains(&(0, 0)) => return None,
+            _ if would_lose_trap(opcode, (a, b), (c, d)) => return None,
             UDiv => (a / d.max(1), b / c.max(1)),
             URem => (0, b.min((d - 1).max(0))),
             SDiv if c > 0 => ((a / c).min(a / d), (b / c).max(b / d)),
@@ -294,6 +293,13 @@ impl Range {
         };
         Some(Range::between(self.width, bounds))
     }
+}
+
+/// Whether this is a division that may be by zero, and has an operand that is zero and so would decide its result.
+///
+/// No analysis may know that result: the division would then die, and not trap as it does natively.
+pub(super) fn would_lose_trap(opcode: Opcode, dividend: Bounds, divisor: Bounds) -> bool {
+    opcode.is_division() && divisor.0 <= 0 && [dividend, divisor].contains(&(0, 0))
 }
 
 #[cfg(test)]

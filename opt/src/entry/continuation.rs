@@ -172,14 +172,9 @@ pub(super) fn home_of(func: &Function, value: Value) -> Option<Block> {
 /// Makes `received` the first definition of `value`, whose own may run again in a later round of an outer loop.
 fn define_on_entry(func: &mut Editor, value: Value, received: Value) {
     let Some(home) = home_of(func, value) else { return func.replace_uses(value, received) };
-    let mut users = func.users(value);
-    users.retain(|user| func.user_block(*user) != home);
-    let blocks: Vec<Block> = users.iter().map(|&user| func.user_block(user)).collect();
-    let defs = [(home, value), (func.entry(), received)];
-    let at_end = |block| defs.iter().find(|&&(defining, _)| defining == block).map(|&(_, def)| def);
-    for (user, reaching) in users.into_iter().zip(func.values_on_entry(func.ty(value), at_end, &blocks)) {
-        func.replace_operand(user, value, reaching);
-    }
+    let elsewhere = func.users(value).into_iter().filter(|&user| func.user_block(user) != home);
+    let uses: Vec<(User, Value)> = elsewhere.map(|user| (user, value)).collect();
+    func.use_reaching_definitions(&[(home, value), (func.entry(), received)], &uses);
 }
 
 /// The blocks of each loop around `header`, from the outside in, as `copy` maps them. Each list starts with a header.

@@ -58,7 +58,7 @@ impl Leaving<'_> {
         let mut pending = vec![self.header(entered)];
         while let Some(block) = pending.pop() {
             if leads_back.insert(block) {
-                pending.extend(func.preds(block).iter().map(|&edge| func.source(edge)));
+                pending.extend(func.sources(block));
             }
         }
         for (index, entry) in self.entries.entries.iter().enumerate() {

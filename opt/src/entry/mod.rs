@@ -10,12 +10,13 @@ mod exit;
 mod poll;
 mod slots;
 
-pub(crate) use blockers::{can_return_again, is_walked, needs_own_frame};
 pub use exit::Exits;
 use rustc_hash::FxHashMap;
 use samovar_ir::analysis::{Liveness, Loops};
 use samovar_ir::{Align, Block, Editor, Flags, Function, Inst, Intern, Signature, SlotData, Type, Value};
 pub(crate) use slots::drop_lifetime_markers;
+
+use crate::analysis::{is_stack_token, is_walked};
 
 /// The places at which a running frame of one function can be entered, and the layout of its buffer.
 #[derive(Clone, Debug, Default)]
@@ -58,7 +59,7 @@ impl LoopEntries {
         let mut indices = FxHashMap::default();
         for header in headers {
             let live_in = liveness.live_in(header).to_vec();
-            if closed.contains(header) || live_in.iter().any(|&value| blockers::is_stack_token(func, value)) {
+            if closed.contains(header) || live_in.iter().any(|&value| is_stack_token(func, value)) {
                 found.needs_one_version = true;
                 continue;
             }
@@ -67,8 +68,7 @@ impl LoopEntries {
             func.params(header).iter().chain(&live_in).for_each(|&value| found.place(func, value));
             found.entries.push(LoopEntry { header, parent, live_in });
         }
-        let slots = func.slots().map(|slot| func.slot_address(slot)).filter(|&slot| func.use_count(slot) > 0);
-        for slot in slots {
+        for slot in func.used_slots() {
             found.place(func, slot);
             found.slots.push(slot);
         }

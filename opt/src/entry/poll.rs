@@ -5,7 +5,7 @@
 
 use std::collections::BTreeSet;
 
-use samovar_ir::{Align, Block, Builder, CallInfo, Constant, Def, Editor, IntCond, Symbol, Tail, Target, Type, Value};
+use samovar_ir::{Align, Block, Builder, CallInfo, Constant, Editor, IntCond, Symbol, Tail, Target, Type, Value};
 
 use super::slots::drop_lifetime_markers;
 use super::{LoopEntries, WORD, continuation_signature};
@@ -37,15 +37,7 @@ impl LoopEntries {
             func.at_end(own).jump(Target::new(call, &[]));
         }
         for &value in &kept {
-            let at = match func.def(value) {
-                Def::Inst(inst) => {
-                    let next = func.next_inst(inst).expect("a terminator's result travels on an edge");
-                    func.before(next)
-                }
-                Def::Param(block, _) => func.at_start(block),
-                _ => unreachable!("only results and parameters are live"),
-            };
-            self.store(at, buffer, [value]);
+            self.store(func.after_definition(value), buffer, [value]);
         }
         // A continuation starts after these definitions, and with a buffer of its own.
         if let Some(entry) = entered.map(|index| &self.entries[index]) {

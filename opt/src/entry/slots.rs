@@ -60,7 +60,7 @@ fn receivers(func: &Editor, edge: Edge, value: Value) -> impl Iterator<Item = Va
 pub fn lifetime_markers(func: &Editor, address: Value) -> Vec<Inst> {
     let insts =
         func.users(address).into_iter().filter_map(|user| if let User::Inst(inst) = user { Some(inst) } else { None });
-    insts.filter(|&inst| is_marker(func[inst].opcode)).collect()
+    insts.filter(|&inst| func[inst].opcode.is_lifetime_marker()).collect()
 }
 
 /// Makes the slot at `address` live for the whole frame, as it must if another function is to begin its lifetime.
@@ -68,16 +68,13 @@ pub fn drop_lifetime_markers(func: &mut Editor, address: Value) {
     lifetime_markers(func, address).into_iter().for_each(|marker| func.remove(marker));
 }
 
-fn is_marker(opcode: Opcode) -> bool {
-    matches!(opcode, Opcode::LifetimeStart | Opcode::LifetimeEnd)
-}
-
 /// Whether the slot has markers, and no path from a start reaches `header` without passing an end.
 fn is_dead_at(func: &Editor, address: Value, header: Block) -> bool {
     let markers = lifetime_markers(func, address);
     let marked: FxHashSet<Block> = markers.iter().map(|&inst| func.block_of(inst)).collect();
     let ends_alive = |&block: &Block| {
-        let last = func.insts_rev(block).find(|&inst| is_marker(func[inst].opcode) && func[inst].args[0] == address);
+        let last =
+            func.insts_rev(block).find(|&inst| func[inst].opcode.is_lifetime_marker() && func[inst].args[0] == address);
         last.is_some_and(|inst| func[inst].opcode == Opcode::LifetimeStart)
     };
     let mut pending: Vec<Block> = marked.iter().copied().filter(ends_alive).collect();
@@ -102,7 +99,7 @@ fn pointers_into(func: &Editor, address: Value) -> (FxHashSet<Value>, bool) {
     while let Some(pointer) = pending.pop() {
         let mut derive = |value| pending.extend(pointers.insert(value).then_some(value));
         if let Def::Param(block, index) = func.def(pointer) {
-            companions.extend(func.preds(block).iter().map(|&edge| func.edge_args(edge)[index]));
+            companions.extend(func.incoming(block, index));
         }
         for user in func.users(pointer) {
             let inst = match user {
@@ -124,7 +121,7 @@ fn pointers_into(func: &Editor, address: Value) -> (FxHashSet<Value>, bool) {
                 Opcode::Load | Opcode::Store | Opcode::MemCopy | Opcode::MemMove | Opcode::MemSet => {
                     escapes |= data.flags.contains(Flags::VOLATILE);
                 }
-                opcode => escapes |= !is_marker(opcode),
+                opcode => escapes |= !opcode.is_lifetime_marker(),
             }
         }
     }

@@ -1,6 +1,6 @@
 //! What the module passes learn about the whole program.
 
-use samovar_ir::{Constant, EntitySet, SecondaryMap, Symbol};
+use samovar_ir::{Constant, EntitySet, Module, SecondaryMap, Symbol, SymbolFlags};
 
 /// Facts about the whole program. The default knows nothing, which is always right.
 #[derive(Clone, Debug, Default)]
@@ -18,9 +18,9 @@ impl Facts {
         self.used_once.contains(symbol)
     }
 
-    /// Whether the variable keeps its first contents for ever.
-    pub fn is_never_written(&self, symbol: Symbol) -> bool {
-        self.never_written.contains(symbol)
+    /// Whether the variable keeps its first contents for ever: `symbols` declares it constant, or nothing writes it.
+    pub fn never_changes(&self, symbols: &Module, symbol: Symbol) -> bool {
+        symbols[symbol].flags.contains(SymbolFlags::CONSTANT) || self.never_written.contains(symbol)
     }
 
     /// Whether the variable's address is never stored, passed or returned, so that code reaches it only by name.

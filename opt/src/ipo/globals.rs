@@ -99,7 +99,7 @@ impl Survey {
         func.personality.inspect(|&symbol| self.lose(symbol));
         let mut derived: FxHashMap<Value, (Symbol, Block)> = FxHashMap::default();
         for &block in Order::new(func).blocks() {
-            for user in func.insts(block).map(User::Inst).chain(func.succs(block).iter().copied().map(User::Edge)) {
+            for user in func.users_in(block) {
                 for (index, &operand) in func.operands(user).iter().enumerate() {
                     let (symbol, home) = match (func.as_constant(operand), derived.get(&operand)) {
                         (Some(&Constant::Address(symbol, _)), _) => (symbol, block),

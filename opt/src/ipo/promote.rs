@@ -4,7 +4,7 @@
 
 use samovar_ir::{Constant, Editor, Effects, Inst, InstData, IntCond, Observed, Symbol, SymbolKind, Target};
 
-use super::site::{Site, calls_in, cut_long_blocks};
+use super::site::{Site, calls_in, cut_long_blocks, sort_hottest_first};
 use crate::{Budget, Changed, Context};
 
 /// What a guard and a copy of the call add.
@@ -17,8 +17,7 @@ pub fn promote_calls(func: &mut Editor, cx: &mut Context) -> Changed {
         return Changed::No;
     }
     cut_long_blocks(func);
-    let heat = |call| func.count(func.block_of(call)).value;
-    calls.sort_by(|&first, &second| heat(second).total_cmp(&heat(first)));
+    sort_hottest_first(func, &mut calls);
     let mut budget = Budget::for_growth(func, cx.limits.promotion_growth);
     calls.into_iter().for_each(|call| _ = promote(func, call, &mut budget, cx));
     Changed::Yes

@@ -64,13 +64,18 @@ impl Site {
 
 /// `target` as a plain jump, with `value` in place of the outcome.
 pub fn with_outcome(target: &Target, value: Option<Value>) -> Target {
-    let args = target.args.iter().map(|&arg| value.filter(|_| arg == Value::OUTCOME).unwrap_or(arg));
-    Target { args: args.collect(), ..Target::new(target.block, &[]) }
+    Target::new(target.block, &target.args).with_outcome(value.unwrap_or(Value::OUTCOME))
 }
 
 /// The calls and invokes of addresses in `blocks`.
 pub fn calls_in(func: &Function, blocks: impl Iterator<Item = Block>) -> Vec<Inst> {
     blocks.flat_map(|block| func.insts(block)).filter(|&inst| func[inst].callee().is_some()).collect()
+}
+
+/// Puts the calls that ran most in front.
+pub fn sort_hottest_first(func: &Function, calls: &mut [Inst]) {
+    let heat = |call| func.count(func.block_of(call)).value;
+    calls.sort_by(|&first, &second| heat(second).total_cmp(&heat(first)));
 }
 
 /// Cuts very long blocks in front of calls, so that taking out all their calls is not quadratic.

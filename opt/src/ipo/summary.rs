@@ -12,7 +12,7 @@ use samovar_ir::{
 };
 
 use super::inline::Templates;
-use super::site::{calls_in, update_call};
+use super::site::{calls_in, sort_hottest_first, update_call};
 use super::{Memo, library};
 use crate::analysis::{Aliases, Object, captures, follow_pointer};
 use crate::{Changed, Context};
@@ -50,8 +50,7 @@ pub fn infer_attributes(func: &mut Editor, cx: &mut Context) -> Changed {
 
 fn annotate_calls(func: &mut Editor, cx: &mut Context) -> Changed {
     let mut calls = calls_in(func, func.blocks());
-    let heat = |call| func.count(func.block_of(call)).value;
-    calls.sort_by(|&first, &second| heat(second).total_cmp(&heat(first)));
+    sort_hottest_first(func, &mut calls);
     let mut changed = Changed::No;
     for call in calls {
         let Some(symbol) = func.direct_callee(call) else { continue };

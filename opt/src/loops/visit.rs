@@ -162,7 +162,7 @@ struct Heat {
 
 impl Heat {
     fn of(func: &Function, limits: &Limits) -> Heat {
-        let profiled = limits.hot_loop_share * func.blocks().map(|block| func.count(block).value).fold(0.0, f64::max);
+        let profiled = limits.hot_loop_share * func.highest_count();
         // Guesses say little about which of two loops runs more.
         let guessed = profiled.min(func.count(func.entry()).value);
         Heat { profiled: profiled.max(limits.warm_loop_count), guessed: guessed.max(limits.warm_loop_count) }

@@ -113,11 +113,8 @@ impl Widener<'_> {
         if let Some(number) = func.as_constant(value).and_then(Constant::signed) {
             return func.int(Type::I64, view.wrap(number, func.ty(value).bits()));
         }
-        let mut at = match func.def(value) {
-            _ if self.lp.is_invariant(func, value) => func.at_end(self.lp.preheader),
-            Def::Inst(inst) => func.before(func.next_inst(inst).expect("a terminator has no result")),
-            _ => func.at_start(func.def_block(value).expect("the loop defines it")),
-        };
+        let is_invariant = self.lp.is_invariant(func, value);
+        let mut at = if is_invariant { func.at_end(self.lp.preheader) } else { func.after_definition(value) };
         at.cast(if view == View::Signed { Opcode::SExt } else { Opcode::ZExt }, value, Type::I64)
     }
 

@@ -12,8 +12,7 @@ const SURE_BYTES: u128 = 1 << 20;
 pub fn remove_unread_objects(func: &mut Editor, cx: &mut Context) -> Changed {
     let allocations =
         func.all_insts().filter(|&inst| role(func, inst, cx) == Some(Role::Allocates) && is_sure(func, inst));
-    let slots = func.slots().map(|slot| func.slot_address(slot)).filter(|&slot| func.use_count(slot) > 0);
-    let roots: Vec<Value> = slots.chain(allocations.map(|call| func.result(call))).collect();
+    let roots: Vec<Value> = func.used_slots().chain(allocations.map(|call| func.result(call))).collect();
     let mut changed = Changed::No;
     for root in roots {
         let Some(uses) = idle_uses(func, root, cx) else { continue };

@@ -33,7 +33,7 @@ pub fn promote_slots(func: &mut Editor, cx: &mut Context) -> Changed {
 
 /// Promotes what can be, and says how many slots that was.
 pub(super) fn promote(func: &mut Editor) -> usize {
-    if func.slots().all(|slot| func.use_count(func.slot_address(slot)) == 0) || calls_returns_twice(func) {
+    if func.used_slots().next().is_none() || calls_returns_twice(func) {
         return 0;
     }
     let variables = find_variables(func);

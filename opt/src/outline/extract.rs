@@ -5,8 +5,8 @@
 
 use indexmap::{IndexMap, IndexSet};
 use samovar_ir::{
-    Align, Attrs, Block, CallInfo, Constant, Copies, Def, Edge, Editor, FnFlags, Function, Intern, Memory, Opcode,
-    Signature, SlotData, Target, Type, User, Value,
+    Align, Attrs, Block, CallInfo, Constant, Copies, Def, Edge, Editor, FnFlags, Function, Intern, Memory, Signature,
+    SlotData, Target, Type, Value,
 };
 
 use crate::entry::drop_lifetime_markers;
@@ -54,7 +54,7 @@ pub(super) fn extract(func: &mut Editor, blocks: Vec<Block>, buffer: &mut Option
 /// A marker cannot name another frame's slot, and without it the slot's other markers would be wrong.
 fn drop_markers_in(func: &mut Editor, region: &IndexSet<Block>) {
     let insts = region.iter().flat_map(|&block| func.insts(block));
-    let markers = insts.filter(|&inst| matches!(func[inst].opcode, Opcode::LifetimeStart | Opcode::LifetimeEnd));
+    let markers = insts.filter(|&inst| func[inst].opcode.is_lifetime_marker());
     for slot in markers.map(|marker| func[marker].args[0]).collect::<IndexSet<Value>>() {
         drop_lifetime_markers(func, slot);
     }
@@ -89,21 +89,23 @@ fn end_at_exits(func: &mut Editor, region: &mut IndexSet<Block>) -> Vec<Block> {
 }
 
 fn inputs_of(func: &Function, region: &IndexSet<Block>) -> IndexSet<Value> {
-    let users =
-        |&block: &Block| func.insts(block).map(User::Inst).chain(func.succs(block).iter().copied().map(User::Edge));
     let is_foreign = |&value: &Value| match func.def(value) {
         Def::Slot(_) => true,
         _ => func.def_block(value).is_some_and(|home| !region.contains(&home)),
     };
-    region.iter().flat_map(users).flat_map(|user| func.operands(user)).copied().filter(is_foreign).collect()
+    region
+        .iter()
+        .flat_map(|&block| func.users_in(block))
+        .flat_map(|user| func.operands(user))
+        .copied()
+        .filter(is_foreign)
+        .collect()
 }
 
 fn outputs_of(func: &Editor, region: &IndexSet<Block>) -> Vec<Value> {
-    let defined =
-        |&block: &Block| func.params(block).iter().copied().chain(func.insts(block).map(|inst| func.result(inst)));
     let is_used_outside =
         |&value: &Value| func.users(value).iter().any(|&user| !region.contains(&func.user_block(user)));
-    region.iter().flat_map(defined).filter(is_used_outside).collect()
+    region.iter().flat_map(|&block| func.defined_in(block)).filter(is_used_outside).collect()
 }
 
 /// How values get into and out of one region.
@@ -142,10 +144,7 @@ impl Passing {
         callee.at_end(entry).jump(Target::new(copies.block(blocks[0]).expect("imported"), &[]));
         for output in &self.outputs {
             let copy = copies.value(*output).expect("imported");
-            let mut at = match (callee.as_inst(copy), callee.def_block(copy)) {
-                (Some(inst), _) => callee.before(callee.next_inst(inst).expect("a terminator's result is never used")),
-                (None, block) => callee.at_start(block.expect("an output is defined in the region")),
-            };
+            let mut at = callee.after_definition(copy);
             let place = at.offset_by(params[0], self.offsets[output]);
             at.store(place, copy, Align::new(WORD));
         }

@@ -5,7 +5,7 @@ use samovar_ir::analysis::Dominators;
 use samovar_ir::{Block, Editor, Flags, Function, Inst, Opcode, SecondaryMap, Tail};
 
 use crate::Limits;
-use crate::entry::{can_return_again, is_walked, needs_own_frame};
+use crate::analysis::{can_return_again, is_walked, needs_own_frame};
 
 /// A block is unseen if it ran at most this often for each time that the hottest did. Running frames leave such traces.
 const UNSEEN_SHARE: f64 = 1e-7;
@@ -30,7 +30,7 @@ pub(super) fn select(func: &Editor, limits: &Limits) -> Vec<Vec<Block>> {
     }
     let (dominators, loops) = (func.dominators(), func.loops());
     let subtrees = survey(func, &dominators);
-    let unseen = (func.blocks().map(|block| func.count(block).value).fold(0.0, f64::max) * UNSEEN_SHARE).min(0.5);
+    let unseen = (func.highest_count() * UNSEEN_SHARE).min(0.5);
     // A frame has no way out of a loop in slow code. That is risked only where it saves much, and for one step of a
     // loop that has gone round very often, such as an instruction of an interpreter.
     let is_brief = |root: Block| {

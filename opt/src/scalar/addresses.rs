@@ -85,14 +85,10 @@ fn derive_params(func: &mut Editor, block: Block) -> usize {
     derived.len()
 }
 
-fn arguments(func: &Function, block: Block, index: usize) -> impl Iterator<Item = Value> {
-    func.preds(block).iter().map(move |&edge| func.edge_args(edge)[index])
-}
-
 /// The base from before `block`, and the distance, that every edge which changes the parameter gives it.
 fn common_source(func: &Editor, block: Block, index: usize) -> Option<(Value, i64)> {
     let param = func.params(block)[index];
-    let mut sources = arguments(func, block, index).filter(|&arg| arg != param).map(|arg| split(func, arg));
+    let mut sources = func.incoming(block, index).filter(|&arg| arg != param).map(|arg| split(func, arg));
     let (base, bytes) = sources.next()?;
     let is_earlier = func.def_block(base).is_none_or(|home| home != block && func.dominators().dominates(home, block));
     (base != Value::OUTCOME && is_earlier && sources.all(|other| other == (base, bytes))).then_some((base, bytes))
@@ -101,7 +97,7 @@ fn common_source(func: &Editor, block: Block, index: usize) -> Option<(Value, i6
 /// How far the parameter `to` is from the parameter `from`, if every edge agrees and that is not zero.
 fn distance(func: &Function, block: Block, from: usize, to: usize) -> Option<i64> {
     let params = (func.params(block)[from], func.params(block)[to]);
-    let changed = arguments(func, block, from).zip(arguments(func, block, to)).filter(|&pair| pair != params);
+    let changed = func.incoming(block, from).zip(func.incoming(block, to)).filter(|&pair| pair != params);
     let mut distances = changed.map(|(from, to)| {
         let [(base, start), (other, end)] = [from, to].map(|pointer| split(func, pointer));
         (base == other && !func.is_undefined(base)).then_some(end - start)
@@ -112,7 +108,6 @@ fn distance(func: &Function, block: Block, from: usize, to: usize) -> Option<i64
 
 /// A pointer that others are now derived from must not be poison where they were not.
 fn drop_promises(func: &mut Editor, block: Block, index: usize) {
-    let insts: Vec<Inst> =
-        arguments(func, block, index).flat_map(|arg| steps(func, arg)).map(|(inst, _)| inst).collect();
+    let insts: Vec<Inst> = func.incoming(block, index).flat_map(|arg| steps(func, arg)).map(|(inst, _)| inst).collect();
     insts.into_iter().for_each(|inst| func.update(inst, |data| data.flags -= Flags::POISON));
 }

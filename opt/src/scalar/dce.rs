@@ -32,7 +32,7 @@ fn needed_values(func: &Function) -> EntitySet<Value> {
                 _ if !needed.insert(value) => {}
                 Def::Inst(inst) => pending.extend_from_slice(&func[inst].args),
                 Def::Param(block, index) => {
-                    pending.extend(func.preds(block).iter().map(|&edge| func.edge_args(edge)[index]));
+                    pending.extend(func.incoming(block, index));
                 }
                 _ => {}
             }

@@ -74,13 +74,9 @@ fn replacement(func: &mut Editor, known: &Knowledge, inst: Inst, range: Option<R
 fn drop_overflow_check(func: &mut Editor, inst: Inst, plain: Opcode, is_signed: bool) -> Value {
     let InstData { ty, args, .. } = func[inst].clone();
     let mut at = func.before(inst);
-    let result = at.add(InstData::new(plain, at.ty(args[0]), &args).with_flags(no_wrap(is_signed)));
+    let result = at.add(InstData::new(plain, at.ty(args[0]), &args).with_flags(Flags::no_wrap(is_signed)));
     let no_overflow = at.constant(Constant::zero(ty));
     at.insert_member(no_overflow, 0, result)
-}
-
-fn no_wrap(is_signed: bool) -> Flags {
-    if is_signed { Flags::NSW } else { Flags::NUW }
 }
 
 fn never_wraps(func: &Editor, known: &Knowledge, opcode: Opcode, data: &InstData, is_signed: bool) -> Option<bool> {
@@ -97,8 +93,9 @@ fn strengthen(func: &mut Editor, known: &Knowledge, inst: Inst) -> bool {
     let range = |index: usize| known.range(func, data.args[index]);
     let is_non_negative = |index| range(index).is_some_and(Range::is_non_negative);
     let promises = |holds: &dyn Fn(bool) -> Option<bool>| {
-        let is_new = |&is_signed: &bool| !data.flags.contains(no_wrap(is_signed)) && holds(is_signed) == Some(true);
-        [false, true].into_iter().filter(is_new).map(no_wrap).collect()
+        let is_new =
+            |&is_signed: &bool| !data.flags.contains(Flags::no_wrap(is_signed)) && holds(is_signed) == Some(true);
+        [false, true].into_iter().filter(is_new).map(Flags::no_wrap).collect()
     };
     let (opcode, flags) = match data.opcode {
         Add | Sub | Mul | Shl => {

@@ -1,7 +1,7 @@
 //! Guards at a division itself, for a divisor that is nearly always the same but does not come from outside a loop.
 
 use rustc_hash::FxHashSet;
-use samovar_ir::{Block, Constant, Editor, Function, Inst, InstData, Opcode, Target};
+use samovar_ir::{Block, Constant, Editor, Function, Inst, InstData, Target};
 
 use super::gains::DIVISION;
 use super::{Expected, build_guard, has_run};
@@ -38,9 +38,7 @@ pub fn guard_divisors(
 /// Whether `inst` divides a scalar by something that is not a constant.
 pub fn is_slow_division(func: &Function, inst: Inst) -> bool {
     let data = &func[inst];
-    matches!(data.opcode, Opcode::UDiv | Opcode::SDiv | Opcode::URem | Opcode::SRem)
-        && data.ty.is_int()
-        && func.as_constant(data.args[1]).is_none()
+    data.opcode.is_division() && data.ty.is_int() && func.as_constant(data.args[1]).is_none()
 }
 
 fn guard(func: &mut Editor, division: Inst, divisor: Constant, share: f64) {

@@ -236,7 +236,7 @@ impl<'a> Body<'a> {
                 let mut needless = Vec::new();
                 for index in 0..func.params(block).len() {
                     let param = func.params(block)[index];
-                    let args = func.preds(block).iter().map(|&edge| func.edge_args(edge)[index]);
+                    let args = func.incoming(block, index);
                     let mut args = args.filter(|&arg| arg != param);
                     let sole = args.next().filter(|&first| first != Value::OUTCOME && args.all(|arg| arg == first));
                     drop(args);

@@ -40,7 +40,7 @@ pub fn print_function(func: &Function, symbol: Symbol, module: &Module) -> Strin
 /// One instruction as [`print_function`] would show it, which takes time in proportion to the function.
 ///
 /// Without a module, symbols appear as their handles.
-pub fn print_inst(func: &Function, inst: Inst, module: Option<&Module>) -> String {
+pub(crate) fn print_inst(func: &Function, inst: Inst, module: Option<&Module>) -> String {
     FunctionPrinter::new(&Printer::new(module), func).inst(inst).replace("\n    ", " ")
 }
 
@@ -50,7 +50,7 @@ pub fn print_constant(constant: &Constant, module: &Module) -> String {
 }
 
 /// The name that [`print_function`] gives `block`, which takes time in proportion to the function.
-pub fn print_block_name(func: &Function, block: Block) -> String {
+pub(crate) fn print_block_name(func: &Function, block: Block) -> String {
     FunctionPrinter::new(&Printer::new(None), func).block(block)
 }
 

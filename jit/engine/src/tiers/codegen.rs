@@ -175,7 +175,7 @@ impl Runtime {
         let notes = Notes { whole_of, wants_tags, is_debugged: self.is_debugged };
         let named: Vec<(&str, &Function)> =
             names.iter().zip(&functions).map(|(name, func)| (&**name, &**func)).collect();
-        let object = compilers.with(effort, |compiler| Ok(compiler.compile_with(&named, &imports, notes)?))?;
+        let object = compilers.with(effort, |compiler| Ok(compiler.compile(&named, &imports, notes)?))?;
         Ok((object.bytes, labels.map(|labels| labels.map(&object.tags)).unwrap_or_default()))
     }
 

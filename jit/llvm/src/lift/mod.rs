@@ -27,7 +27,7 @@ use crate::{Error, guard};
 /// How deeply types and constants may nest. Alias metadata that nests deeper is ignored.
 pub const MAX_NESTING: u32 = 256;
 /// The most lanes that a vector may have.
-pub const MAX_LANES: u32 = 1 << 16;
+const MAX_LANES: u32 = 1 << 16;
 
 /// The result of one step of lifting. The error is the cause, without the place.
 type Lifted<T> = Result<T, String>;

@@ -53,7 +53,7 @@ impl Body<'_, '_> {
     }
 
     fn divides_by_zero(&self, data: &InstData) -> bool {
-        matches!(data.opcode, Opcode::UDiv | Opcode::SDiv | Opcode::URem | Opcode::SRem)
+        data.opcode.is_division()
             && matches!(data.ty, Type::Int(8 | 16 | 32 | 64))
             && self.func.as_constant(data.args[1]).is_some_and(Constant::is_zero)
     }

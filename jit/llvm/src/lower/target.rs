@@ -3,7 +3,7 @@
 //! Optimised code is tuned for the CPU that it will run on, unless that could change how values are passed or what
 //! is computed: then, as in all other code, the function keeps the target of its source.
 
-use samovar_ir::{Attrs, Callee, Convention, FloatKind, FnFlags, Function, Opcode, Signature, Type};
+use samovar_ir::{Attrs, Callee, Convention, FloatKind, FnFlags, FrameUse, Function, Opcode, Signature, Type};
 
 use super::{Lowerer, Purpose};
 use crate::cpu::feature_state;
@@ -40,8 +40,7 @@ impl Needs {
             match call.callee {
                 Callee::Intrinsic(name) => {
                     needs.extensions |= name.starts_with("llvm.x86.");
-                    let frame_users = ["llvm.frameaddress", "llvm.returnaddress", "llvm.addressofreturn", "llvm.eh."];
-                    needs.frame_pointer |= frame_users.iter().any(|user| name.starts_with(user));
+                    needs.frame_pointer |= call.callee.frame_use() == Some(FrameUse::Link);
                 }
                 _ => needs.own_target |= purpose != Purpose::Fast && depends_on_features(&call.signature),
             }

@@ -56,7 +56,7 @@ impl Symbols for Names<'_> {
 /// Compiles the functions of `module` to one object.
 pub fn compile(module: &Module, compiler: &mut Compiler) -> Result<Vec<u8>, samovar_llvm::Error> {
     let functions: Vec<_> = module.functions().map(|(symbol, func)| (module[symbol].name.as_str(), func)).collect();
-    compiler.compile(&functions, &Names(module))
+    Ok(compiler.compile(&functions, &Names(module), samovar_llvm::Notes::default())?.bytes)
 }
 
 /// A module that is ready to run.

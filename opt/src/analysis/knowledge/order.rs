@@ -27,10 +27,6 @@ impl Claim {
         [[IntCond::Ule, IntCond::Ult], [IntCond::Sle, IntCond::Slt]][usize::from(self.is_signed)]
             [usize::from(self.is_strict)]
     }
-
-    fn no_wrap(self) -> Flags {
-        if self.is_signed { Flags::NSW } else { Flags::NUW }
-    }
 }
 
 impl Knowledge<'_> {
@@ -83,7 +79,7 @@ impl Knowledge<'_> {
         let Some(data) = func.producer(claim.low).filter(|data| data.args.len() == 2) else { return bounds };
         let (left, right) = (data.args[0], data.args[1]);
         let least = |value| self.range(func, value).map_or(i128::MIN, |range| range.bounds(claim.is_signed).0);
-        let is_exact = data.flags.contains(claim.no_wrap());
+        let is_exact = data.flags.contains(Flags::no_wrap(claim.is_signed));
         match (data.opcode, claim.is_signed, func.signed(right)) {
             (Opcode::Add, _, Some(1)) => {
                 bounds.extend(compared(left).filter(|bound| bound.1).map(|bound| (bound.0, false)))
@@ -109,7 +105,7 @@ impl Knowledge<'_> {
         match (data.opcode, claim.is_signed) {
             (Opcode::UMin, false) | (Opcode::SMin, true) => data.args.iter().all(below),
             (Opcode::UMax, false) | (Opcode::SMax, true) => data.args.iter().any(below),
-            (Opcode::Add, _) if data.flags.contains(claim.no_wrap()) => {
+            (Opcode::Add, _) if data.flags.contains(Flags::no_wrap(claim.is_signed)) => {
                 let least = self.range(func, data.args[1]).map_or(-1, |range| range.bounds(claim.is_signed).0);
                 let is_strict = claim.is_strict && least == 0;
                 least >= 0 && self.holds(func, Claim { high: data.args[0], is_strict, ..claim }, chain)

@@ -127,7 +127,7 @@ fn only_steps(func: &Function, param: Value, args: &[Value], is_allowed: impl Fn
             Def::Param(block, index)
                 if Some(block) != func.def_block(param) && (1..STEPS).contains(&func.preds(block).len()) =>
             {
-                values.extend(func.preds(block).iter().map(|&edge| func.edge_args(edge)[index]));
+                values.extend(func.incoming(block, index));
             }
             _ => return false,
         }

@@ -1,13 +1,10 @@
 //! Whether a body means the same inside its caller as it does when called.
 
-use samovar_ir::{Attrs, Callee, Effects, FnFlags, Function, Inst, Opcode, Param, Type};
+use samovar_ir::{Attrs, Callee, Effects, FnFlags, FrameUse, Function, Inst, Opcode, Param, Type};
 
 use super::template::Template;
 use crate::ipo::site::is_called_as_defined;
 
-/// Intrinsics that look at the frame they are in.
-const FRAME_INTRINSICS: &[&str] =
-    &["llvm.frameaddress", "llvm.returnaddress", "llvm.addressofreturnaddress", "llvm.localescape", "llvm.eh."];
 /// What every x86-64 processor has.
 const BASELINE_FEATURES: &[&str] = &["+cmov", "+cx8", "+fxsr", "+mmx", "+sse", "+sse2", "+x87"];
 
@@ -15,9 +12,7 @@ const BASELINE_FEATURES: &[&str] = &["+cmov", "+cx8", "+fxsr", "+mmx", "+sse", "
 pub fn obstacle(func: &Function) -> Option<&'static str> {
     func.all_insts().find_map(|inst| match func[inst].call()?.callee {
         _ if func[inst].opcode == Opcode::CallBr => Some("it has an `asm goto`"),
-        Callee::Intrinsic(name) if FRAME_INTRINSICS.iter().any(|prefix| name.starts_with(prefix)) => {
-            Some("it looks at its own frame")
-        }
+        callee if callee.frame_use() >= Some(FrameUse::Layout) => Some("it looks at its own frame"),
         _ if is_fixed(func, inst) => Some("it makes a `musttail` call, or one that must not be copied"),
         _ => None,
     })

@@ -123,7 +123,7 @@ fn finish(mut func: Editor, symbol: Symbol, origin: Option<&Template>, cx: &mut 
     memo.inlined.extend(origin.iter().flat_map(|origin| &origin.inlined));
     let mut inner = Context { symbol, observer: &mut (), memo, ..*cx };
     let has_grown = super::run(&mut func, Policy::Trivial, &mut inner) == Changed::Yes;
-    let has_slots = func.slots().any(|slot| func.use_count(func.slot_address(slot)) > 0);
+    let has_slots = func.used_slots().next().is_some();
     if has_grown || has_slots || origin.is_some() {
         crate::pipeline::tidy(&mut func, &mut inner);
     }
@@ -131,7 +131,7 @@ fn finish(mut func: Editor, symbol: Symbol, origin: Option<&Template>, cx: &mut 
         scopes::keep_noalias_as_scopes(&mut func, &inner);
     }
     let inlined = inner.memo.give_back(&mut cx.memo);
-    let used_slots = func.slots().filter(|&slot| func.use_count(func.slot_address(slot)) > 0);
+    let used_slots = func.used_slots().filter_map(|address| func.as_slot(address));
     Template {
         size: func.blocks().map(|block| block_size(&func, block)).sum(),
         work: work(&func),
@@ -150,7 +150,7 @@ fn steers(func: &Editor, param: Value) -> bool {
     func.users(param).into_iter().any(|user| {
         let User::Inst(inst) = user else { return false };
         let is_decisive = matches!(func[inst].opcode, ICmp | Branch | Switch | Select | And | Trunc | ZExt | SExt);
-        is_decisive || matches!(func[inst].opcode, UDiv | SDiv | URem | SRem) || func[inst].callee() == Some(param)
+        is_decisive || func[inst].opcode.is_division() || func[inst].callee() == Some(param)
     })
 }
 

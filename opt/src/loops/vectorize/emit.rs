@@ -184,14 +184,10 @@ fn finish(func: &mut Editor, lp: &LoopShape, vector: &VectorLoop, progress: &Pro
     at.branch(goes_on, resume.with_weight(has_remainder), exit.with_weight(1.0 - has_remainder));
 
     for (original, value) in last {
-        let mut users = users_after(func, lp, original);
-        users.retain(|&user| !lp.contains(func.user_block(user)));
-        let blocks: Vec<Block> = users.iter().map(|&user| func.user_block(user)).collect();
-        let home = func.def_block(original);
-        let at_end =
-            |block| if block == progress.block { Some(value) } else { (Some(block) == home).then_some(original) };
-        for (user, reaching) in users.into_iter().zip(func.values_on_entry(func.ty(original), at_end, &blocks)) {
-            func.replace_operand(user, original, reaching);
-        }
+        let outside = users_after(func, lp, original).into_iter().filter(|&user| !lp.contains(func.user_block(user)));
+        let uses: Vec<_> = outside.map(|user| (user, original)).collect();
+        let mut defs = vec![(progress.block, value)];
+        defs.extend(func.def_block(original).map(|home| (home, original)));
+        func.use_reaching_definitions(&defs, &uses);
     }
 }

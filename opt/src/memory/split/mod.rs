@@ -20,7 +20,7 @@ use crate::{Budget, Changed, Context};
 const ROUNDS: usize = 4;
 
 pub fn split_slots(func: &mut Editor, cx: &mut Context) -> Changed {
-    if used_slots(func).is_empty() || calls_returns_twice(func) {
+    if func.used_slots().next().is_none() || calls_returns_twice(func) {
         return Changed::No;
     }
     let mut budget = Budget::for_growth(func, cx.limits.split_growth);
@@ -38,12 +38,8 @@ pub fn split_slots(func: &mut Editor, cx: &mut Context) -> Changed {
     changed
 }
 
-fn used_slots(func: &Editor) -> VecDeque<Value> {
-    func.slots().map(|slot| func.slot_address(slot)).filter(|&slot| func.use_count(slot) > 0).collect()
-}
-
 fn split_all(func: &mut Editor, types_untyped: bool, budget: &mut Budget, cx: &mut Context) -> Changed {
-    let mut pending = used_slots(func);
+    let mut pending: VecDeque<Value> = func.used_slots().collect();
     let mut is_pending: rustc_hash::FxHashSet<Value> = pending.iter().copied().collect();
     // A slot that cannot be split stays so, however often its partners ask.
     let mut refused = rustc_hash::FxHashSet::default();

@@ -23,7 +23,7 @@ pub(super) fn replace_copies(func: &mut Editor, block: Block) -> bool {
 fn sole_argument(func: &Function, block: Block, index: usize) -> Option<Value> {
     let param = func.params(block)[index];
     let (mut sole, mut undefined) = (None, None);
-    for arg in func.preds(block).iter().map(|&edge| func.edge_args(edge)[index]).filter(|&arg| arg != param) {
+    for arg in func.incoming(block, index).filter(|&arg| arg != param) {
         if func.is_undefined(arg) {
             // `undef` can stand for poison, but not the other way round.
             undefined =

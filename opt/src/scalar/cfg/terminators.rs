@@ -101,11 +101,10 @@ fn call_if_nothing_to_handle(func: &mut Editor, block: Block) -> bool {
     }
     let detail = Detail::Call(Arc::new(CallInfo { handlers: Handlers::default(), ..call.clone() }));
     let data = InstData { opcode: Opcode::Call, detail, ..func[invoke].clone() };
-    let mut onward = func.edge_target(normal);
+    let onward = func.edge_target(normal);
     let mut builder = func.before(invoke);
     let result = builder.add(data);
-    onward.args.iter_mut().filter(|arg| **arg == Value::OUTCOME).for_each(|arg| *arg = result);
-    builder.jump(onward);
+    builder.jump(onward.with_outcome(result));
     true
 }
 

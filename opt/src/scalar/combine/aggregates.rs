@@ -37,7 +37,7 @@ fn checked_arithmetic(at: &mut Site, source: &InstData, pair: Value, member: u32
     let (left, right) = (source.args[0], source.args[1]);
     let never_wraps = at.bits(left)?.range().never_wraps(opcode, at.bits(right)?.range(), is_signed);
     match member {
-        0 if never_wraps => Some(at.flagged(opcode, &source.args, if is_signed { Flags::NSW } else { Flags::NUW })),
+        0 if never_wraps => Some(at.flagged(opcode, &source.args, Flags::no_wrap(is_signed))),
         _ if never_wraps => Some(at.int(Type::BOOL, 0)),
         _ if !at.is_single_use(pair) => None,
         0 => Some(at.op(opcode, &source.args)),
@@ -85,7 +85,7 @@ pub(super) fn fold_into_edges(at: &mut Site, data: &InstData) -> Option<Value> {
 /// The block whose parameter `param` is, and what each edge gives it, if all that is known before the edges are taken.
 fn arguments(at: &Site, param: Value) -> Option<(Block, Vec<Value>)> {
     let Def::Param(block, index) = at.def(param) else { return None };
-    let args: Vec<Value> = at.preds(block).iter().map(|&edge| at.edge_args(edge)[index]).collect();
+    let args: Vec<Value> = at.incoming(block, index).collect();
     (block != at.entry() && !args.contains(&Value::OUTCOME)).then_some((block, args))
 }
 

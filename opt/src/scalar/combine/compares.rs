@@ -73,8 +73,7 @@ fn of_sum(at: &mut Site, sum: &InstData, Comparison { cond, right, .. }: Compari
 fn no_wrap(cond: IntCond) -> Flags {
     match cond {
         Eq | Ne => Flags::empty(),
-        _ if cond.is_signed() => Flags::NSW,
-        _ => Flags::NUW,
+        _ => Flags::no_wrap(cond.is_signed()),
     }
 }
 

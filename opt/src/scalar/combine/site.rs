@@ -4,9 +4,7 @@ use std::ops::{Deref, DerefMut};
 use std::sync::Arc;
 
 use rustc_hash::FxHashMap;
-use samovar_ir::{
-    Builder, Constant, Data, Editor, Flags, Inst, InstData, IntCond, Opcode, Symbol, SymbolFlags, Type, Value, fold,
-};
+use samovar_ir::{Builder, Constant, Data, Editor, Flags, Inst, InstData, IntCond, Opcode, Symbol, Type, Value, fold};
 
 use crate::Program;
 use crate::analysis::{Bits, KnownBits, Patterns, Range, limits};
@@ -158,10 +156,9 @@ impl<'a, 'p> Site<'a, 'p> {
     pub fn read_constant(&mut self, address: Value, offset: u64, ty: Type) -> Option<Constant> {
         let &Constant::Address(symbol, start) = self.as_constant(address)? else { return None };
         let Findings { program, facts, contents, .. } = self.findings;
-        let declaration = &program.symbols()[symbol];
-        (declaration.flags.contains(SymbolFlags::CONSTANT) || facts.is_never_written(symbol)).then_some(())?;
+        facts.never_changes(program.symbols(), symbol).then_some(())?;
         let data = contents.entry(symbol).or_insert_with(|| program.data(symbol)).as_ref()?;
-        fold::load(data, declaration.size, u64::try_from(start).ok()?.checked_add(offset)?, ty)
+        fold::load(data, program.symbols()[symbol].size, u64::try_from(start).ok()?.checked_add(offset)?, ty)
     }
 }
 

@@ -1,7 +1,7 @@
 //! A computed goto through a constant table of labels: it switches on the index instead, which saves the load.
 
 use rustc_hash::FxHashMap;
-use samovar_ir::{Block, Constant, Detail, Edge, Editor, Effects, Flags, Opcode, SymbolFlags, Target, Type, fold};
+use samovar_ir::{Block, Constant, Detail, Edge, Editor, Effects, Flags, Opcode, Target, Type, fold};
 
 use crate::Context;
 use crate::analysis::Patterns;
@@ -22,7 +22,7 @@ pub(super) fn switch_on_index(func: &mut Editor, block: Block, cx: &Context) -> 
         && entry.flags.intersects(Flags::NSW | Flags::NUW)
         && [func.ty(index), func.ty(label)] == [Type::I64; 2]
         && !func.effects(load).contains(Effects::ORDERED);
-    let is_fixed = declaration.flags.contains(SymbolFlags::CONSTANT) || cx.facts.is_never_written(table);
+    let is_fixed = cx.facts.never_changes(cx.program.symbols(), table);
     let length =
         Some(declaration.size / LABEL_BYTES).filter(|&length| is_plain && is_fixed && length <= LONGEST_TABLE)?;
 
