@@ -72,7 +72,7 @@ impl Event {
         }
     }
 
-    pub(crate) fn for_profile(&self) -> TieringEvent {
+    pub(crate) fn for_profile(&self) -> Option<TieringEvent> {
         let kind = match self.kind {
             EventKind::Baseline => "baseline",
             EventKind::Optimized => "optimized",
@@ -80,9 +80,9 @@ impl Event {
             EventKind::LoopEntry => "loop-entry",
             EventKind::StaleProfile => "stale-profile",
             EventKind::Failed(_) => "failed",
-            EventKind::NoSampling(_) => "no-sampling",
+            EventKind::NoSampling(_) => return None,
         };
-        TieringEvent { at_us: self.at.as_micros() as u64, kind: kind.into(), function: self.function.clone() }
+        Some(TieringEvent { at_us: self.at.as_micros() as u64, kind: kind.into(), function: self.function.clone() })
     }
 }
 

@@ -22,7 +22,7 @@ pub(crate) struct Runtime {
     this: Weak<Runtime>,
     pub options: Options,
     pub started: Instant,
-    /// Whether a debugger was attached at the start.
+    /// Whether gdb was attached at the start.
     pub is_debugged: bool,
     /// Replaced as a whole when inputs are added, so that a job can keep the one it started with.
     pub link: Mutex<Arc<Link>>,
@@ -93,7 +93,7 @@ impl Runtime {
         let event = Event { at: self.started.elapsed(), took: started.elapsed(), ..event };
         lock(&self.stats).add(&event);
         if self.options.keeps_profile {
-            lock(&self.events).push(event.for_profile());
+            lock(&self.events).extend(event.for_profile());
         }
         self.options.listener.as_ref().inspect(|listener| listener(&event));
     }

@@ -15,6 +15,8 @@ use ring::Ring;
 
 /// How often the samples must be read for none to be lost.
 const READS_A_SECOND: usize = 2;
+/// Rings are locked memory, of which a user usually has 8 MiB. So many samples take at most half of that.
+const MOST_SAMPLES: usize = 80_000;
 
 /// Samples every thread of this process, and the threads that they start, until it is dropped.
 pub struct Sampler {
@@ -102,18 +104,21 @@ impl Sampler {
         let mut known = BTreeSet::from_iter(ignored.iter().copied().chain([unsafe { libc::gettid() } as u32]));
         // A thread that starts between the listing and the opening of its parent's events inherits nothing.
         for _ in 0..2 {
-            let mut new = threads()?.into_iter().filter(|&thread| known.insert(thread));
-            new.try_for_each(|thread| sampler.follow(thread, frequency))?;
+            let new: Vec<u32> = threads()?.into_iter().filter(|&thread| known.insert(thread)).collect();
+            new.iter().try_for_each(|&thread| sampler.follow(thread, frequency, MOST_SAMPLES / new.len()))?;
         }
         Ok(sampler)
     }
 
-    fn follow(&mut self, thread: u32, frequency: u64) -> io::Result<()> {
-        // An event that new threads inherit can have a ring only if it is tied to one CPU.
+    /// Samples `thread` and those that it starts, with room for at most about `most` samples.
+    fn follow(&mut self, thread: u32, frequency: u64, most: usize) -> io::Result<()> {
         // SAFETY: the call takes no pointer.
-        for cpu in 0..unsafe { libc::sysconf(libc::_SC_NPROCESSORS_CONF) } as usize {
+        let cpus = unsafe { libc::sysconf(libc::_SC_NPROCESSORS_CONF) } as usize;
+        let samples = (frequency as usize / READS_A_SECOND).min(most / cpus);
+        // An event that new threads inherit can have a ring only if it is tied to one CPU.
+        for cpu in 0..cpus {
             match event(self.clock, frequency).observe_pid(thread as i32).one_cpu(cpu).enabled(true).build() {
-                Ok(counter) => self.rings.push(Ring::map(&counter, frequency as usize / READS_A_SECOND)?),
+                Ok(counter) => self.rings.push(Ring::map(&counter, samples)?),
                 // The thread has ended, or the CPU is offline.
                 Err(error) if matches!(error.raw_os_error(), Some(libc::ESRCH | libc::ENODEV)) => {}
                 Err(error) => return Err(error),
@@ -127,7 +132,7 @@ impl Sampler {
         self.clock
     }
 
-    /// Shows `visit` the samples taken since the last call. About half a second's are kept, and any more dropped.
+    /// Shows `visit` the samples taken since the last call. Up to half a second's are kept, and any more dropped.
     pub fn drain(&mut self, mut visit: impl FnMut(Sample)) {
         self.forget_rings_after_fork();
         self.rings.iter_mut().for_each(|ring| ring.drain(&mut visit));

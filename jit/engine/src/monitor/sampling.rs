@@ -20,7 +20,7 @@ const WATCHING: u64 = 251;
 const SETTLED: u64 = 997;
 /// The same while it does.
 const LEARNING: u64 = 9973;
-/// Baseline code has stopped mattering if it gets fewer samples than this in [`REVIEW`], and matters again at the second.
+/// Baseline code stops mattering below the first share of the time over a [`REVIEW`], and matters again at the second.
 const FEW_SAMPLES: [f64; 2] = [0.02, 0.1];
 const REVIEW: Duration = Duration::from_millis(100);
 /// Roughly how many instructions of the IR run in a second of baseline code.
@@ -148,6 +148,8 @@ impl Runtime {
         if current != Some(wanted) {
             match start_sampler(wanted) {
                 Ok(sampler) => state.sampler = Some((sampler, wanted)),
+                // The old one keeps its pace.
+                Err(_) if current.is_some() => state.has_failed = true,
                 Err(error) => self.give_up_sampling(&mut state, error),
             }
         }

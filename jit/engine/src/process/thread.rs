@@ -86,9 +86,14 @@ pub(crate) fn take_over_exit() {
     });
 }
 
-/// Whether a debugger is attached. Asking takes a descriptor for a moment.
+/// Whether gdb is attached. Other tracers do not count. Asking takes a descriptor for a moment.
 pub(crate) fn is_debugged() -> bool {
-    std::fs::read_to_string("/proc/self/status").is_ok_and(|status| !status.contains("TracerPid:\t0\n"))
+    let tracer = || {
+        let status = std::fs::read_to_string("/proc/self/status").ok()?;
+        let pid = status.lines().find_map(|line| line.strip_prefix("TracerPid:\t")).filter(|&pid| pid != "0")?;
+        std::fs::read_to_string(format!("/proc/{pid}/comm")).ok()
+    };
+    tracer().is_some_and(|name| name.contains("gdb"))
 }
 
 /// Whether the program's threads have all ended, so that only the calling one keeps the process alive.

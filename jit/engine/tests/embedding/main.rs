@@ -44,7 +44,12 @@ fn function(engine: &Engine, name: &str) -> impl Fn(i64) -> i64 + Copy + Send {
 fn listen(options: &mut Options) -> Arc<Mutex<Vec<Event>>> {
     let events = Arc::new(Mutex::new(Vec::new()));
     let heard = events.clone();
-    options.listener = Some(Arc::new(move |event| heard.lock().unwrap().push(event.clone())));
+    options.listener = Some(Arc::new(move |event| {
+        // Whether there are samples depends on the machine.
+        if !matches!(event.kind, samovar_jit::EventKind::NoSampling(_)) {
+            heard.lock().unwrap().push(event.clone());
+        }
+    }));
     events
 }
 
