@@ -96,7 +96,7 @@ pub enum Error {
     NoLibrary(String),
     /// Sampling is needed, but not to be had.
     #[error("cannot sample: {0}")]
-    Sampler(#[from] samovar_profile::SamplerError),
+    Sampler(samovar_profile::SamplerError),
     /// The optimiser failed.
     #[error(transparent)]
     Optimizer(#[from] samovar_opt::Error),

@@ -3,7 +3,7 @@
 use anyhow::{Result, ensure};
 use samovar_tests::perf_events;
 use samovar_tests::process::{self, AMPLE_SECONDS, Outcome, Status};
-use samovar_tests::product::Mode;
+use samovar_tests::product::{Mode, Stats};
 
 use crate::adaptation::MANY_STEPS;
 use crate::scene::{Scene, exits, once, word_count};
@@ -63,7 +63,7 @@ fn cached_code_is_sampled_too() -> Result<()> {
     where_allowed("divides.c", |scene, bitcode| {
         let args = ["run", "--profiler", "sampling", "--stats", "stats", bitcode, "--", "7", "30000000"];
         (0..2).try_for_each(|_| scene.samovar(&args)?.require_status(Status::SUCCESS))?;
-        let stats = samovar_tests::product::Stats::read(&scene.path("stats"))?;
+        let stats = Stats::read(&scene.path("stats"))?;
         ensure!(stats.count("cached_functions")? > 0 && stats.count("samples")? > 0, "{stats:?}");
         Ok(())
     })

@@ -6,7 +6,7 @@ use std::sync::{Mutex, mpsc};
 use std::time::{Duration, Instant};
 
 use samovar_ir::{Editor, Function, Symbol};
-use samovar_profile::{AddressMap, Homes, Sampler, SamplerError};
+use samovar_profile::{AddressMap, Homes, Sampler};
 
 use crate::process::EngineThread;
 use crate::runtime::Runtime;
@@ -107,9 +107,9 @@ impl Runtime {
     /// Finds out at once, and at no cost, if perf events are denied. That is an error only if nothing else counts.
     pub fn check_sampler(&self) -> Result<()> {
         match Sampler::check() {
-            Err(error) if self.options.only_samples() => return Err(error.into()),
+            Err(error) if self.options.only_samples() => return Err(Error::Sampler(error)),
             Err(error) if self.options.uses_samples() => {
-                self.give_up_sampling(&mut lock(&self.sampling.state), error.into())
+                self.give_up_sampling(&mut lock(&self.sampling.state), Error::Sampler(error))
             }
             _ => {}
         }
@@ -193,9 +193,9 @@ pub(super) fn telling_work(size: usize) -> f64 {
 /// Samples every thread but the calling one.
 fn start_sampler(frequency: u64) -> Result<Sampler> {
     // SAFETY: the call takes no pointer.
-    let (monitor, (sender, receiver)) = (unsafe { libc::gettid() } as u32, mpsc::channel::<Result<_, SamplerError>>());
+    let (monitor, (sender, receiver)) = (unsafe { libc::gettid() } as u32, mpsc::channel());
     // SAFETY: the thread does nothing else.
     let open = move || _ = sender.send(unsafe { Sampler::start_and_close_descriptors(frequency, &[monitor]) });
     EngineThread::spawn(c"samovar-sampler", open)?.join();
-    Ok(receiver.recv().map_err(|_| Error::Internal("the sampler did not start".into()))??)
+    receiver.recv().map_err(|_| Error::Internal("the sampler did not start".into()))?.map_err(Error::Sampler)
 }

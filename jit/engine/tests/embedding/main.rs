@@ -8,7 +8,7 @@ mod symbols;
 
 use std::sync::{Arc, Mutex};
 
-use samovar_jit::{Engine, Error, Event, Link, Options};
+use samovar_jit::{Engine, Error, Event, EventKind, Link, Options};
 
 type Unary = unsafe extern "C-unwind" fn(i64) -> i64;
 
@@ -46,7 +46,7 @@ fn listen(options: &mut Options) -> Arc<Mutex<Vec<Event>>> {
     let heard = events.clone();
     options.listener = Some(Arc::new(move |event| {
         // Whether there are samples depends on the machine.
-        if !matches!(event.kind, samovar_jit::EventKind::NoSampling(_)) {
+        if !matches!(event.kind, EventKind::NoSampling(_)) {
             heard.lock().unwrap().push(event.clone());
         }
     }));
