@@ -3,8 +3,9 @@
 use std::fs;
 
 use anyhow::Result;
+use samovar_tests::process::{self, AMPLE_SECONDS};
 
-use crate::scene::{Scene, at_each_level};
+use crate::scene::{Scene, at_each_level, exits, once};
 
 /// Links the bitcode of `main` with `other` as bitcode, in both orders.
 fn with_bitcode(scene: &Scene, main: &str, other: &str, extension: &str) -> Result<()> {
@@ -66,6 +67,20 @@ fn an_archive_of_objects_gives_only_the_members_needed() -> Result<()> {
         scene.objects(&["mix.c", "rotate.c", "unwanted_member.c"])?;
         scene.archive("libmix.a", &["rotate.o", "unwanted_member.o", "mix.o"])?;
         scene.require_like_linker(&["calls_mix.bc", "libmix.a"])
+    })
+}
+
+#[test]
+fn a_preloaded_allocator_is_not_asked_about_other_blocks() -> Result<()> {
+    once(|scene| {
+        scene.shared_libraries(&["foreign_sizes.c"])?;
+        scene.write(
+            "frees.c",
+            "#include <stdlib.h>\nint main(void) { void *volatile block = malloc(9); free(block); }",
+        )?;
+        let mut command = scene.samovar_command(&["run", "frees.c"])?;
+        let outcome = process::run(command.env("LD_PRELOAD", scene.path("libforeign_sizes.so")), AMPLE_SECONDS)?;
+        outcome.require_behaviour(&exits(0, ""))
     })
 }
 

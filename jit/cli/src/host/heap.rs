@@ -100,7 +100,9 @@ pub fn routed(name: &str) -> Option<usize> {
 
 /// Sends the calls that go to the C library through the [`spares`] of this thread.
 pub fn keep_spares() {
-    spares::enable();
+    if !spares::enable() {
+        return;
+    }
     route("malloc", spares::malloc as *const () as usize);
     route("calloc", spares::calloc as *const () as usize);
     route("realloc", spares::realloc as *const () as usize);

@@ -23,9 +23,19 @@ thread_local! {
     static ROOM: Cell<usize> = const { Cell::new(0) };
 }
 
-/// Lets this thread keep blocks. Others have no room, and so nothing to give back when they end.
-pub fn enable() {
+/// Lets this thread keep blocks, and says whether it can. Others have no room, and so nothing to give back at their end.
+pub fn enable() -> bool {
+    // A preloaded allocator would be asked for the sizes of blocks that are not its own.
+    let library_of = |function: *const ()| {
+        // SAFETY: any address can be asked about, and the description is plain data.
+        unsafe {
+            let mut found: libc::Dl_info = std::mem::zeroed();
+            libc::dladdr(function.cast(), &mut found);
+            found.dli_fbase
+        }
+    };
     ROOM.set(MOST_KEPT);
+    library_of(libc::malloc_usable_size as *const ()) == library_of(__libc_malloc as *const ())
 }
 
 /// The class of the smallest blocks that hold `size` bytes.
