@@ -4,9 +4,8 @@
 //! sample hit. The counts are the circulation closest to those estimates, each weighted by how far it can be
 //! trusted. A second round settles what the samples leave open by the static estimates.
 
-use cranelift_entity::{EntityRef, EntitySet, SecondaryMap};
 use samovar_ir::analysis::estimate_probabilities;
-use samovar_ir::{Block, Edge, Editor, Function, Opcode, Quality};
+use samovar_ir::{Block, Edge, Editor, EntityRef, EntitySet, Function, Opcode, Quality, SecondaryMap};
 
 use crate::Profile;
 use crate::network::{self, Arc};

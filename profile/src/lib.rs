@@ -23,7 +23,7 @@ mod values;
 
 pub use address_map::{AddressMap, Homes, Label, Labels};
 pub use cold::count_cold_work;
-pub use file::{FileError, FileFault, Mismatch, ProfileFile, TieringEvent, structural_hash};
+pub use file::{FileError, FileFault, Mismatch, ProfileFile, TieringEvent};
 pub use infer::{block_cost, infer};
 pub use probes::Probes;
 pub use profile::Profile;

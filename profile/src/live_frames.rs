@@ -6,9 +6,8 @@
 use std::cmp::Reverse;
 use std::collections::BinaryHeap;
 
-use cranelift_entity::SecondaryMap;
 use samovar_ir::analysis::solve_flow;
-use samovar_ir::{Block, Edge, Editor};
+use samovar_ir::{Block, Edge, Editor, SecondaryMap};
 
 use crate::Profile;
 

@@ -2,9 +2,8 @@
 
 use std::sync::Arc;
 
-use cranelift_entity::SecondaryMap;
 use samovar_ir::analysis::estimate_probabilities;
-use samovar_ir::{Block, Constant, Count, Edge, Editor, Function, Observed, Quality, Symbol};
+use samovar_ir::{Block, Constant, Count, Edge, Editor, Function, Observed, Quality, SecondaryMap, Symbol};
 
 use crate::Values;
 use crate::live_frames::Continuation;

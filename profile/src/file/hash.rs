@@ -1,7 +1,6 @@
 //! The hash by which a stored profile finds its function. Changing it makes every stored profile stale.
 
-use cranelift_entity::SecondaryMap;
-use samovar_ir::{Block, Callee, Constant, Def, Detail, Function, InstData, Module, SymbolKind, Value};
+use samovar_ir::{Block, Callee, Constant, Def, Detail, Function, InstData, Module, SecondaryMap, SymbolKind, Value};
 use xxhash_rust::xxh64::Xxh64;
 
 /// A hash of what `func` computes, in layout order, that is the same in every process and on every machine.

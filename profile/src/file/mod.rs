@@ -11,7 +11,7 @@ use std::collections::BTreeMap;
 use samovar_ir::{Function, Module, Symbol};
 use serde::{Deserialize, Serialize};
 
-pub use hash::structural_hash;
+use hash::structural_hash;
 use record::FunctionRecord;
 pub use storage::{FileError, FileFault};
 

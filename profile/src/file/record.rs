@@ -2,9 +2,8 @@
 
 use std::collections::BTreeMap;
 
-use cranelift_entity::EntityRef;
 use samovar_ir::analysis::Order;
-use samovar_ir::{Block, Function, Inst, Module, Quality, Symbol};
+use samovar_ir::{Block, EntityRef, Function, Inst, Module, Quality, Symbol};
 use serde::{Deserialize, Serialize};
 
 use super::constants::Constants;

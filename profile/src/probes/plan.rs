@@ -2,10 +2,9 @@
 
 use std::sync::OnceLock;
 
-use cranelift_entity::{EntityRef, SecondaryMap};
 use petgraph::unionfind::UnionFind;
 use samovar_ir::analysis::{Dominators, Loops, Order};
-use samovar_ir::{Block, Edge, Flags, Function, Opcode};
+use samovar_ir::{Block, Edge, EntityRef, Flags, Function, Opcode, SecondaryMap};
 
 use super::dispatch::choose_dispatches;
 use super::instrument::needs_split;

@@ -6,8 +6,7 @@
 
 use std::sync::atomic::{AtomicU64, Ordering};
 
-use cranelift_entity::{EntityRef, EntitySet, SecondaryMap};
-use samovar_ir::{Align, Block, Builder, Function, Type, Value};
+use samovar_ir::{Align, Block, Builder, EntityRef, EntitySet, Function, SecondaryMap, Type, Value};
 
 use super::{Probes, Site};
 use crate::Profile;
