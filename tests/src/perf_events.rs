@@ -12,13 +12,28 @@ pub fn are_allowed() -> bool {
     Builder::new(Software::CPU_CLOCK).exclude_kernel(true).build().is_ok()
 }
 
+/// Whether this process has a seccomp filter, under which Samovar samples only when it is told to.
+pub fn are_filtered() -> bool {
+    // SAFETY: the call takes no pointer.
+    unsafe { libc::prctl(libc::PR_GET_SECCOMP) > 0 }
+}
+
 /// Makes `command` run with `perf_event_open` refused, as a container's seccomp profile does.
 pub fn deny(command: &mut Command) -> &mut Command {
+    answer_with(command, libc::SECCOMP_RET_ERRNO | libc::EPERM as u32)
+}
+
+/// Makes `command` die if it calls `perf_event_open`, as a service's seccomp profile may.
+pub fn punish(command: &mut Command) -> &mut Command {
+    answer_with(command, libc::SECCOMP_RET_KILL_PROCESS)
+}
+
+fn answer_with(command: &mut Command, action: u32) -> &mut Command {
     let step = |code: u32, k: u32, jf| libc::sock_filter { code: code as u16, jt: 0, jf, k };
     let mut filter = [
         step(libc::BPF_LD | libc::BPF_W | libc::BPF_ABS, 0, 0),
         step(libc::BPF_JMP | libc::BPF_JEQ, libc::SYS_perf_event_open as u32, 1),
-        step(libc::BPF_RET, libc::SECCOMP_RET_ERRNO | libc::EPERM as u32, 0),
+        step(libc::BPF_RET, action, 0),
         step(libc::BPF_RET, libc::SECCOMP_RET_ALLOW, 0),
     ];
     // SAFETY: the closure only makes system calls, which read `program` and its filter while both are alive.

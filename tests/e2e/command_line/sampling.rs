@@ -51,6 +51,9 @@ fn samples_alone_follow_a_change_of_phase() -> Result<()> {
 #[test]
 fn samples_notice_a_rare_path_that_has_no_counter_taking_over() -> Result<()> {
     where_allowed("two_phases.c", |scene, bitcode| {
+        if perf_events::are_filtered() {
+            return Ok(());
+        }
         scene.compile("clang-22", &["-DRARELY=left%2048==0", "-c", "-emit-llvm"], "two_phases.c", bitcode)?;
         let run = scene.run(Mode::Adaptive, &[bitcode, "--", MANY_STEPS])?;
         run.require_like(&exits(0, "followed\n"))?;
@@ -93,5 +96,14 @@ fn where_perf_events_are_denied_the_default_goes_on_and_sampling_is_refused() ->
         let says_why = ["without samples", "perf events are denied"].iter().all(|words| logged.stderr.contains(words));
         logged.require(says_why, "the log does not say why there are no samples")?;
         require_refusal(&run(&["--profiler", "sampling"])?)
+    })
+}
+
+#[test]
+fn the_default_never_asks_a_filter_for_perf_events() -> Result<()> {
+    once(|scene| {
+        scene.bitcode(&["word_count.c"])?;
+        let mut command = scene.samovar_command(&["run", "word_count.bc"])?;
+        process::run(perf_events::punish(&mut command), AMPLE_SECONDS)?.require_behaviour(&word_count())
     })
 }

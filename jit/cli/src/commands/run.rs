@@ -70,6 +70,10 @@ fn profilers() -> impl TypedValueParser<Value = Profiler> {
 }
 
 pub fn run(args: Args) -> anyhow::Result<i32> {
+    anyhow::ensure!(
+        !(args.stress && args.profiler == Profiler::Sampling),
+        "--stress takes no samples; leave out --profiler sampling"
+    );
     start(args.inputs.program_name(), "main", Options::default(), args)
 }
 

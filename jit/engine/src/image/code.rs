@@ -78,7 +78,7 @@ impl Image {
             }
             if wholes.iter().any(|whole| *name_of(whole) == name) {
                 // ORC tells even local symbols apart by name.
-                object.rename(index, &format!("{name}.stub"));
+                object.rename(index, &link.unused_name(format!("{name}.stub")));
             }
             let address = match link.symbols().lookup(&name) {
                 _ if let Some(table) = COUNTERS.iter().position(|&table| table == name) => Ok(code.counters[table]),

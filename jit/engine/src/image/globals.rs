@@ -5,7 +5,7 @@ use std::sync::Arc;
 use std::sync::atomic::AtomicU64;
 
 use libc::{PROT_READ, PROT_WRITE};
-use samovar_ir::{Data, Declaration, Definition, Symbol, SymbolFlags, SymbolKind};
+use samovar_ir::{Constant, Data, Declaration, Definition, Symbol, SymbolFlags, SymbolKind};
 
 use super::slab::{Area, Slab};
 use super::{Image, needed_by};
@@ -42,6 +42,11 @@ pub(crate) struct Table {
 }
 
 impl Table {
+    /// How code names the word at `index` of the table that it knows as `table`.
+    pub fn word(table: Symbol, index: usize) -> Constant {
+        Constant::Address(table, (index * size_of::<u64>()) as i64)
+    }
+
     pub fn address(&self) -> usize {
         self.address
     }

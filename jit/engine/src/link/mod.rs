@@ -178,6 +178,14 @@ impl Link {
         self.exposed.contains(&symbol) || declaration.flags.contains(SymbolFlags::USED) || declaration.section.is_some()
     }
 
+    /// `name`, made longer if need be until no symbol has it.
+    pub(crate) fn unused_name(&self, mut name: String) -> String {
+        while self.symbols.lookup(&name).is_some() {
+            name.push('_');
+        }
+        name
+    }
+
     /// The symbol `name`, which is declared as an import if it is new.
     pub(crate) fn import(&mut self, name: &str, kind: SymbolKind) -> Symbol {
         self.resolve(Declaration::new(name, kind, Linkage::Import), Origin::Import).expect("imports never clash")

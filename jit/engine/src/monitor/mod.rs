@@ -160,7 +160,8 @@ impl State {
             Some(version) => runtime.reprofile(&version, &mut self.compilers).unwrap_or_else(|error| {
                 runtime.record_failure(job.symbol(), &error, started);
             }),
-            None if !self.watch.has_spare_core && matches!(job, Job::Recompile(_)) => {
+            // An embedder may rely on calls never waiting.
+            None if !self.watch.has_spare_core && runtime.options.sealed && matches!(job, Job::Recompile(_)) => {
                 runtime.holding_calls(job.symbol(), || _ = runtime.optimize(job, &mut self.compilers));
             }
             None => drop(runtime.optimize(job, &mut self.compilers)),

@@ -6,7 +6,7 @@ use std::sync::{Mutex, mpsc};
 use std::time::{Duration, Instant};
 
 use samovar_ir::{Editor, Function, Symbol};
-use samovar_profile::{AddressMap, Homes, Sampler};
+use samovar_profile::{AddressMap, Homes, Sampler, SamplerError};
 
 use crate::process::EngineThread;
 use crate::runtime::Runtime;
@@ -106,14 +106,23 @@ impl Runtime {
 
     /// Finds out at once, and at no cost, if perf events are denied. That is an error only if nothing else counts.
     pub fn check_sampler(&self) -> Result<()> {
-        match Sampler::check() {
-            Err(error) if self.options.only_samples() => return Err(Error::Sampler(error)),
-            Err(error) if self.options.uses_samples() => {
-                self.give_up_sampling(&mut lock(&self.sampling.state), Error::Sampler(error))
-            }
-            _ => {}
+        if self.options.only_samples() {
+            return Sampler::check().map_err(Error::Sampler);
+        }
+        if self.options.uses_samples()
+            && let Err(error) = self.check_harmless().and_then(|()| Sampler::check().map_err(Error::Sampler))
+        {
+            self.give_up_sampling(&mut lock(&self.sampling.state), error);
         }
         Ok(())
+    }
+
+    /// A seccomp filter may end the process for asking for perf events. That is risked only if the user wants them.
+    fn check_harmless(&self) -> Result<()> {
+        // SAFETY: the call takes no pointer.
+        let is_harmless = self.options.only_samples() || unsafe { libc::prctl(libc::PR_GET_SECCOMP) } <= 0;
+        let denial = || Error::Sampler(SamplerError::Denied(std::io::Error::other("a seccomp filter is in force")));
+        is_harmless.then_some(()).ok_or_else(denial)
     }
 
     fn give_up_sampling(&self, state: &mut State, error: Error) {
@@ -146,7 +155,7 @@ impl Runtime {
             (state.reviewed, state.in_baseline) = (Some(Instant::now()), 0.0);
         }
         if current != Some(wanted) {
-            match start_sampler(wanted) {
+            match self.check_harmless().and_then(|()| start_sampler(wanted)) {
                 Ok(sampler) => state.sampler = Some((sampler, wanted)),
                 // The old one keeps its pace.
                 Err(_) if current.is_some() => state.has_failed = true,

@@ -76,3 +76,14 @@ impl Drop for ThreadState {
         }
     }
 }
+
+/// Sleeps for a moment as the program, whose signals are handled meanwhile. It is no cancellation point, and keeps `errno`.
+pub(crate) fn nap() {
+    let moment = libc::timespec { tv_sec: 0, tv_nsec: 1_000_000 };
+    // SAFETY: the calls read a local, and this thread's own `errno`.
+    unsafe {
+        let errno = *libc::__errno_location();
+        libc::syscall(libc::SYS_nanosleep, &moment, 0usize);
+        *libc::__errno_location() = errno;
+    }
+}

@@ -13,7 +13,7 @@ mod support;
 mod thread;
 mod wrappers;
 
-pub(crate) use boundary::{in_engine, with_private_heap};
+pub(crate) use boundary::{in_engine, nap, with_private_heap};
 pub(crate) use fork::follow_forks;
 pub(crate) use host::host;
 pub use host::{Host, set_host};

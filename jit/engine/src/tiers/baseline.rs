@@ -9,7 +9,7 @@ use samovar_opt::{Exits, LoopEntries};
 use samovar_profile::Probes;
 
 use super::counters::Plan;
-use super::{Baseline, Compiled, Compilers, Layout, Role, stress};
+use super::{Baseline, Compiled, Compilers, Layout, Role, tripwires};
 use crate::image::COUNTERS;
 use crate::runtime::Runtime;
 use crate::{Event, EventKind, Job, Link, Result, Tier, lock};
@@ -51,7 +51,7 @@ impl Runtime {
     }
 
     fn add_baseline(&self, link: &Link, symbol: Symbol, layout: Layout) -> Result<Arc<Baseline>> {
-        let tripwires = if self.options.deterministic.is_some() { stress::words(layout) } else { 0 };
+        let tripwires = if self.options.deterministic.is_some() { tripwires::words(layout) } else { 0 };
         let table = self.image().new_table(layout.probe_words + layout.entry_words + tripwires)?;
         let new = Arc::new(Baseline::new(symbol, layout, table));
         self.restore_counts(link, &new);
@@ -148,7 +148,7 @@ impl Runtime {
         probes.instrument(&mut func, table);
         entries.add_polls(&mut func, table, layout.probe_words, entered);
         if self.options.deterministic.is_some() && self.options.tier == Tier::Adaptive && can_optimize(&func) {
-            stress::add_tripwires(
+            tripwires::add_tripwires(
                 self,
                 baseline.symbol,
                 &mut func,

@@ -261,7 +261,11 @@ impl Runtime {
 }
 
 fn code_names(link: &Link, owners: &[Symbol], role: Role) -> Vec<String> {
-    owners.iter().enumerate().map(|(index, &owner)| role.code_name(&link.symbols()[owner].name, index)).collect()
+    owners
+        .iter()
+        .enumerate()
+        .map(|(index, &owner)| link.unused_name(role.code_name(&link.symbols()[owner].name, index)))
+        .collect()
 }
 
 fn pure_call(params: &[Type]) -> CallInfo {

@@ -1,13 +1,13 @@
 //! Compiling on one of the program's own threads, which waits for the result.
 
-use std::sync::{Arc, Mutex, TryLockError};
+use std::sync::TryLockError;
 
 use samovar_ir::{Definition, Symbol, SymbolKind};
 use samovar_llvm::Cpu;
 
 use super::Compilers;
 use crate::link::Origin;
-use crate::process::{Stack, in_engine};
+use crate::process::{Stack, in_engine, nap};
 use crate::runtime::Runtime;
 use crate::{Link, Result, lock};
 
@@ -41,7 +41,7 @@ impl Runtime {
             });
             match outcome {
                 Step::Ready(code) => return code,
-                Step::Wait(claim) => in_engine(|| drop(lock(&claim))),
+                Step::Wait => nap(),
                 Step::Resolve(resolver) => self.resolve_ifunc(symbol, resolver),
             }
         }
@@ -63,7 +63,7 @@ impl Runtime {
         let (known, claim) = (self.image().target(symbol), self.claim(symbol));
         if let Some(code) = known {
             let is_held = matches!(claim.try_lock(), Err(TryLockError::WouldBlock));
-            return Ok(if is_held { Step::Wait(claim) } else { Step::Ready(code) });
+            return Ok(if is_held { Step::Wait } else { Step::Ready(code) });
         }
         let imported = if link.is_import(symbol) { self.image().find_import(link, symbol)? } else { None };
         match (imported, link.origin(symbol)) {
@@ -98,8 +98,8 @@ impl Runtime {
 
 enum Step {
     Ready(usize),
-    /// Better code is on its way, from the holder of this claim.
-    Wait(Arc<Mutex<()>>),
+    /// Better code is on its way.
+    Wait,
     /// The function is an ifunc with this resolver.
     Resolve(usize),
 }

@@ -13,7 +13,7 @@ mod profiles;
 mod recall;
 mod reprofile;
 mod requests;
-mod stress;
+mod tripwires;
 mod version;
 
 pub(crate) use batch::Batch;

@@ -5,7 +5,7 @@ use std::sync::Arc;
 use std::time::{Duration, Instant};
 
 use samovar_ir::{Editor, Function, Quality, Symbol};
-use samovar_opt::{Facts, Optimized, outline_unseen};
+use samovar_opt::{Facts, Optimized, Pipeline, outline_unseen};
 
 use super::bodies::View;
 use super::version::{self, Version};
@@ -56,22 +56,8 @@ impl Runtime {
         let body = view.profiled(symbol)?;
         let is_counted = baseline.is_some() && body.count(body.entry()).quality != Quality::Guessed;
         let is_watched = is_counted && generation < LAST_GENERATION;
-        let (kind, func) = match (job, &baseline) {
-            (Job::EnterLoop(_, index), Some(baseline)) => {
-                let may_change = is_watched && baseline.plan().entries.may_change_course(&body, index);
-                (
-                    EventKind::LoopEntry,
-                    baseline.plan().entries.continuation(&body, index, version::exits(link, may_change)),
-                )
-            }
-            _ if self.image().target(symbol).is_some() => (EventKind::Recompiled, Function::clone(&body)),
-            _ => (EventKind::Optimized, Function::clone(&body)),
-        };
-        let mut pipeline = self.options.pipeline.clone();
-        pipeline.limits.vector_bits = self.options.cpu.vector_bits();
-        if self.options.deterministic.is_none() && !has_spare_core() {
-            pipeline.limits.inline_least_saving *= ONE_CORE_THRIFT;
-        }
+        let (kind, func) = self.starting_point(link, job, &body, baseline.as_deref(), is_watched);
+        let pipeline = self.pipeline();
         let Optimized { function, inlined } = match &self.options.observer {
             Some(observer) => pipeline.optimize(symbol, func, &view, &facts, &mut *lock(observer)),
             None => pipeline.optimize(symbol, func, &view, &facts, &mut ()),
@@ -80,37 +66,78 @@ impl Runtime {
         (event.passes_took, event.generation) = (started.elapsed(), generation);
         event.inlined = inlined.iter().map(|&callee| link.symbols()[callee].name.clone()).collect();
 
-        let (mut func, table) = (Editor::new(function), self.new_version_table(baseline.as_deref())?);
-        version::lower_exits(link, &mut func);
-        let counts_cold_work = is_watched && !self.options.only_samples();
-        if counts_cold_work {
-            version::count_cold_work(link, &mut func);
-        }
-        let regions_table = link.symbols().lookup(REGIONS).expect("every link declares the regions");
-        // Without the counting, nothing would notice that the slow regions have become hot.
-        let regions =
-            if counts_cold_work { outline_unseen(&mut func, regions_table, &pipeline.limits) } else { Vec::new() };
-        let mut compiled = Compiled { regions: regions.len(), ..Compiled::default() };
-        (compiled.object, compiled.map) =
-            self.generate_for(link, symbol, job.into(), vec![func], compilers, &mut event)?;
-        (compiled.size, compiled.inlined) =
-            (event.instructions, inlined.iter().map(|callee| callee.as_u32()).collect());
-        if !regions.is_empty() {
-            let regions = regions.into_iter().map(Editor::new).collect();
-            compiled.unseen = self.generate_for(link, symbol, Role::Unseen, regions, compilers, &mut event)?.0;
-        }
-        if !is_watched && !self.options.only_samples() {
-            compiled.map = Default::default();
-        }
+        let mut compiled = self.compile_version(link, job, Editor::new(function), is_watched, compilers, &mut event)?;
+        compiled.inlined = inlined.iter().map(|callee| callee.as_u32()).collect();
         // A last version could not notice that a later run has other ways.
         if generation < LAST_GENERATION {
             self.memorize(|memory| memory.remember_code(symbol, job.into(), compiled.clone()));
         }
-        let size = compiled.size;
+        let (size, table) = (compiled.size, self.new_version_table(baseline.as_deref())?);
         let code;
         (code, event.code_bytes) = self.link_compiled(link, symbol, job.into(), compiled, table.address())?;
         let version = Version { job, generation, size, inlined, table };
         self.swap_in(link, Arc::new(version), code, baseline.as_deref()).map(|()| event)
+    }
+
+    /// What the passes get for `job`: all of `body`, or the rest of it from a loop on.
+    fn starting_point(
+        &self,
+        link: &Link,
+        job: Job,
+        body: &Function,
+        baseline: Option<&Baseline>,
+        is_watched: bool,
+    ) -> (EventKind, Function) {
+        match (job, baseline) {
+            (Job::EnterLoop(_, index), Some(baseline)) => {
+                let entries = &baseline.plan().entries;
+                let exits = version::exits(link, is_watched && entries.may_change_course(body, index));
+                (EventKind::LoopEntry, entries.continuation(body, index, exits))
+            }
+            _ if self.image().target(job.symbol()).is_some() => (EventKind::Recompiled, body.clone()),
+            _ => (EventKind::Optimized, body.clone()),
+        }
+    }
+
+    /// The embedder's pipeline, fitted to this machine.
+    fn pipeline(&self) -> Pipeline {
+        let mut pipeline = self.options.pipeline.clone();
+        pipeline.limits.vector_bits = self.options.cpu.vector_bits();
+        if self.options.deterministic.is_none() && !has_spare_core() {
+            pipeline.limits.inline_least_saving *= ONE_CORE_THRIFT;
+        }
+        pipeline
+    }
+
+    /// Generates the code of an optimised `func`. If it `is_watched`, its cold paths will show when they become hot.
+    fn compile_version(
+        &self,
+        link: &Link,
+        job: Job,
+        mut func: Editor,
+        is_watched: bool,
+        compilers: &mut Compilers,
+        event: &mut Event,
+    ) -> Result<Compiled> {
+        version::lower_exits(link, &mut func);
+        let mut regions = Vec::new();
+        // Without the counting, nothing would notice that the slow regions have become hot.
+        if is_watched && !self.options.only_samples() {
+            version::count_cold_work(link, &mut func);
+            let table = link.symbols().lookup(REGIONS).expect("every link declares the regions");
+            regions = outline_unseen(&mut func, table, &self.options.pipeline.limits);
+        }
+        let mut compiled = Compiled { regions: regions.len(), ..Compiled::default() };
+        let (object, map) = self.generate_for(link, job.symbol(), job.into(), vec![func], compilers, event)?;
+        (compiled.object, compiled.size) = (object, event.instructions);
+        if is_watched || self.options.only_samples() {
+            compiled.map = map;
+        }
+        if !regions.is_empty() {
+            let regions = regions.into_iter().map(Editor::new).collect();
+            compiled.unseen = self.generate_for(link, job.symbol(), Role::Unseen, regions, compilers, event)?.0;
+        }
+        Ok(compiled)
     }
 
     /// Makes `code` the one that calls or running frames go to.

@@ -4,6 +4,7 @@ use samovar_ir::{Block, CallInfo, Constant, Editor, EntityRef, IntCond, Intern, 
 use samovar_opt::LoopEntries;
 
 use super::Layout;
+use crate::image::Table;
 use crate::runtime::Runtime;
 use crate::{Job, Thresholds};
 
@@ -24,7 +25,7 @@ pub(super) fn add_tripwires(
     let Some(Thresholds { calls, iterations }) = runtime.options.deterministic else { return };
     let headers = entries.entries().iter().map(|entry| (entry.header, iterations));
     for (place, (block, threshold)) in [(func.entry(), calls)].into_iter().chain(headers).enumerate() {
-        let counter = Constant::Address(table, (first + place) as i64 * 8);
+        let counter = Table::word(table, first + place);
         add_tripwire(func, block, counter, threshold, [std::ptr::from_ref(runtime) as usize, symbol.index(), place]);
     }
 }

@@ -105,7 +105,7 @@ pub(super) fn exits(link: &Link, with_successor: bool) -> Exits {
 }
 
 fn place(link: &Link, word: Word) -> Constant {
-    Constant::Address(link.symbols().lookup(COUNTERS[0]).expect("every link declares the counters"), word as i64 * 8)
+    Table::word(link.symbols().lookup(COUNTERS[0]).expect("every link declares the counters"), word as usize)
 }
 
 pub(super) fn count_cold_work(link: &Link, func: &mut Editor) {
