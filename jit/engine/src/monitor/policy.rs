@@ -132,9 +132,6 @@ impl Default for GainOverCost {
     }
 }
 
-/// The size at which each instruction costs double: large functions inline more, and allocate registers more slowly.
-const TWICE_AS_COSTLY: f64 = 1500.0;
-const MOST_STEEPNESS: f64 = 4.0;
 /// Only a snapshot this soon after the previous one tells which loops are running now.
 const SHARP_WINDOW: Duration = Duration::from_millis(20);
 /// A loop around the hot one is entered instead if it has recently gone round this often.
@@ -165,8 +162,7 @@ impl Policy for GainOverCost {
 
 impl GainOverCost {
     fn cost(&self, size: usize) -> f64 {
-        let steepness = (1.0 + size as f64 / TWICE_AS_COSTLY).min(MOST_STEEPNESS);
-        self.job_seconds + size as f64 * self.compile_seconds * steepness
+        self.job_seconds + size as f64 * self.compile_seconds
     }
 
     fn matters(&self, recent_work: f64) -> bool {
