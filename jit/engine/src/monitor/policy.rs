@@ -132,6 +132,8 @@ impl Default for GainOverCost {
     }
 }
 
+/// How many times the estimate from its own size a hot function costs, with what it inlines.
+const WITH_INLINING: f64 = 3.0;
 /// Only a snapshot this soon after the previous one tells which loops are running now.
 const SHARP_WINDOW: Duration = Duration::from_millis(20);
 /// A loop around the hot one is entered instead if it has recently gone round this often.
@@ -140,7 +142,7 @@ const LIVELY_ITERATIONS: f64 = 1.5;
 impl Policy for GainOverCost {
     /// Runs that are shorter than the job would never see it finish, so once they have paid for it, one of them waits.
     fn is_overdue(&self, size: usize, work: f64) -> bool {
-        work * self.run_seconds > self.cost(size)
+        work * self.run_seconds > self.cost(size) * WITH_INLINING
     }
 
     fn decide(&self, snapshot: &Snapshot) -> Option<Job> {
