@@ -7,7 +7,7 @@ use std::process::Command;
 
 use anyhow::{Context, Result};
 
-use crate::artifacts::{files_matching, in_checkout, target_dir};
+use crate::artifacts::{files_matching, in_checkout};
 use crate::process::{self, AMPLE_SECONDS, run_tool};
 use crate::product::Samovar;
 use crate::toolchain::Level;
@@ -45,7 +45,8 @@ fn install_with_cargo(prefix: &Path, options: &Options) -> Result<()> {
     let url = format!("file://{}", in_checkout("").display());
     let mut cargo = Command::new(env!("CARGO"));
     cargo.args(["install", "--locked", "--git", &url, "samovar"]).args(options.debug.then_some("--debug"));
-    cargo.arg("--root").arg(prefix).arg("--target-dir").arg(target_dir());
+    // In the checkout's target folder, Cargo would take what was built there for the committed sources.
+    cargo.arg("--root").arg(prefix).arg("--target-dir").arg(prefix.join("build"));
     run_tool(cargo.current_dir(prefix).stderr(io::stderr())).map(drop)
 }
 
