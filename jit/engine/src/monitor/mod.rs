@@ -31,7 +31,7 @@ const STARTING_UP: Duration = Duration::from_millis(2);
 const STILL_SPREADING: Duration = Duration::from_millis(20);
 /// For this long after one that the cache served, the monitor keeps out of the way.
 const RESTORING: Duration = Duration::from_millis(3);
-/// The least chance of being called at which a function is compiled in that time.
+/// The least chance of being called at which a function is compiled ahead with time that is left over.
 const WORTH_A_SPARE_CORE: f64 = 1e-4;
 
 /// The handle to one engine's monitor.
