@@ -21,6 +21,7 @@ mod frame;
 mod frontend;
 mod function;
 mod inst;
+pub mod instrumentation;
 pub mod interp;
 mod location;
 mod memory;
