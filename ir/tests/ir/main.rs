@@ -3,6 +3,7 @@
 mod analyses;
 mod duplication;
 mod editor;
+mod frames;
 mod frontend;
 mod generators;
 mod planted;

@@ -1,5 +1,7 @@
 //! Lowering calls, and the terminators that call.
 
+use inkwell::llvm_sys::LLVMOpcode;
+use samovar_ir::analysis::TailPosition;
 use samovar_ir::{Block, CallInfo, Callee, Clause, Edge, Handlers, Inst, Opcode, Tail, Type};
 
 use super::Purpose;
@@ -111,20 +113,26 @@ impl<'a> Body<'a, '_> {
         }
     }
 
-    /// Whether `jump` follows a call that may reuse the frame, and leads only to a return of the call's result.
+    /// Returns straight after `call` if it is in tail position, since the fast backend looks no further than that.
     ///
-    /// Native code makes that a tail call, and a program may need it to be one. The fast backend does not look.
-    pub fn returns_after_tail_call(&self, jump: Inst, edge: Edge) -> Option<Option<Val>> {
-        let (func, target) = (self.func, self.func.target(edge));
-        let call = func.prev_inst(jump).filter(|&call| func[call].call().is_some_and(|info| info.tail == Tail::May))?;
-        let end = func.insts(target).next().filter(|&end| func[end].opcode == Opcode::Return)?;
-        let passed = |value| {
-            func.params(target).iter().zip(func.edge_args(edge)).any(|pair| pair == (value, &func.result(call)))
+    /// The rest of the block is lowered into one that nothing reaches.
+    pub fn return_if_tail_call(&mut self, call: Inst) {
+        let func = self.func;
+        let is_returned_at_once = func.next_inst(call).is_some_and(|next| func[next].opcode == Opcode::Return);
+        let Some(position) = TailPosition::of(func, call).filter(|_| !is_returned_at_once) else { return };
+        let (from, to) = (func[call].ty, func.signature.result.ty);
+        let ty = self.ty(to);
+        let cast = match (from.is_ptr(), to.is_ptr()) {
+            (true, false) => LLVMOpcode::LLVMPtrToInt,
+            (false, true) => LLVMOpcode::LLVMIntToPtr,
+            (true, true) => LLVMOpcode::LLVMAddrSpaceCast,
+            (false, false) => LLVMOpcode::LLVMTrunc,
         };
-        match func[end].args.first() {
-            _ if func.preds(target).len() == 1 => None,
-            Some(value) => passed(value).then_some(self.values[func.result(call)]),
-            None => Some(None),
-        }
+        let result = match self.values[func.result(call)] {
+            Some(result) if position.returns_result => Some(self.build.cast(cast, result, ty)),
+            _ => (to != Type::Void).then(|| ty.poison()),
+        };
+        self.ret(result);
+        self.enter(self.next_block());
     }
 }

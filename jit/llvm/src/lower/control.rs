@@ -17,12 +17,6 @@ impl Body<'_, '_> {
     pub fn terminator(&mut self, inst: Inst) {
         let (data, block) = (&self.func[inst], self.func.block_of(inst));
         let (edges, is_fast) = (self.func.succs(block), self.purpose == Purpose::Fast);
-        if is_fast
-            && data.opcode == Opcode::Jump
-            && let Some(result) = self.returns_after_tail_call(inst, edges[0])
-        {
-            return self.ret(result);
-        }
         if is_fast && data.opcode != Opcode::Switch {
             self.keep_apart_if_slow(data, edges);
         }
@@ -57,7 +51,7 @@ impl Body<'_, '_> {
         }
     }
 
-    fn ret(&mut self, result: Option<Val>) {
+    pub fn ret(&mut self, result: Option<Val>) {
         match result {
             Some(result) => self.build.ret(result),
             None => self.build.ret_void(),

@@ -5,10 +5,10 @@
 
 use inkwell::llvm_sys::LLVMOpcode;
 use rustc_hash::FxHashMap;
-use samovar_ir::analysis::Order;
+use samovar_ir::analysis::{FrameLayout, Order};
 use samovar_ir::{
-    Align, Asm, AsmFlags, Block, Constant, Def, Function, Handlers, Quality, SecondaryMap, SlotData, Symbol, Type,
-    Value,
+    Align, Asm, AsmFlags, Block, Constant, Def, Function, Handlers, Quality, SecondaryMap, Slot, SlotData, Symbol,
+    Type, Value,
 };
 
 use super::metadata::ScopeCache;
@@ -32,6 +32,8 @@ pub(super) struct Body<'a, 'u> {
     tables: FxHashMap<Symbol, Val>,
     /// How many instructions that the fast selector handles end the current block.
     pub fast_run: u32,
+    /// The places that slots share, and the address of each. Only the optimising backend finds them for itself.
+    frame: Option<(FrameLayout, Vec<Option<Val>>)>,
 }
 
 impl Unit<'_> {
@@ -69,7 +71,9 @@ impl Unit<'_> {
         let [build, _] = self.lowerer.context.builders();
         let (mut values, blocks, pads, scopes, tables): (SecondaryMap<_, _>, _, _, _, _) = Default::default();
         values.resize(func.value_limit());
-        Body { unit: self, func, output, purpose, build, values, blocks, pads, scopes, tables, fast_run: 0 }.lower();
+        let frame = (purpose == Purpose::Fast).then(|| (FrameLayout::new(func), vec![None; func.slots().len()]));
+        Body { unit: self, func, output, purpose, build, values, blocks, pads, scopes, tables, fast_run: 0, frame }
+            .lower();
         build.locate(None);
         Ok(())
     }
@@ -92,6 +96,9 @@ impl Body<'_, '_> {
                 match func.next_inst(inst) {
                     Some(_) => self.values[func.result(inst)] = self.instruction(inst),
                     None => self.terminator(inst),
+                }
+                if self.purpose == Purpose::Fast {
+                    self.return_if_tail_call(inst);
                 }
             }
         }
@@ -161,17 +168,26 @@ impl Body<'_, '_> {
                 return self.place_in_table(symbol, offset);
             }
             Def::Constant(constant) => self.unit.constant(constant),
-            Def::Slot(slot) => {
-                let SlotData { size, align } = self.func[slot];
-                let ty = self.ty(Type::I8).array(size);
-                let address = self.prologue().alloca(ty);
-                set_alignment(address, align);
-                address
-            }
+            Def::Slot(slot) => self.slot(slot),
             _ => unreachable!("{value} is defined before it is used"),
         };
         self.values[value] = Some(lowered);
         lowered
+    }
+
+    fn slot(&mut self, slot: Slot) -> Val {
+        let Some((layout, mut addresses)) = self.frame.take() else { return self.allocate(self.func[slot]) };
+        let place = layout.place_of(slot);
+        let address = *addresses[place].get_or_insert_with(|| self.allocate(layout.places()[place]));
+        self.frame = Some((layout, addresses));
+        address
+    }
+
+    fn allocate(&mut self, SlotData { size, align }: SlotData) -> Val {
+        let ty = self.ty(Type::I8).array(size);
+        let address = self.prologue().alloca(ty);
+        set_alignment(address, align);
+        address
     }
 
     fn place_in_table(&mut self, symbol: Symbol, offset: i64) -> Val {
