@@ -17,5 +17,6 @@ pub mod perf_events;
 pub mod process;
 pub mod product;
 pub mod program;
+pub mod scripted;
 pub mod toolchain;
 pub mod workload;

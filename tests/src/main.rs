@@ -4,7 +4,7 @@ use std::process::ExitCode;
 
 use clap::Parser;
 use samovar_tests::bench::{self, ablation, adaptation, demo, scaling};
-use samovar_tests::{conformance, install};
+use samovar_tests::{conformance, install, scripted};
 
 /// Measures Samovar, and checks it against native builds
 #[derive(Parser)]
@@ -23,6 +23,8 @@ enum Harness {
     Conformance(conformance::Options),
     /// Install with Cargo and from a tarball, and run a program with each
     Install(install::Options),
+    /// Check one run in several modes, for the scripts in tests/cases
+    Expect(scripted::Expectation),
 }
 
 fn main() -> ExitCode {
@@ -34,6 +36,7 @@ fn main() -> ExitCode {
         Harness::Scaling => scaling::run(),
         Harness::Conformance(options) => conformance::run(&options),
         Harness::Install(options) => install::run(&options),
+        Harness::Expect(expectation) => scripted::expect(&expectation),
     };
     result.inspect_err(|error| eprintln!("error: {error:#}")).map_or(ExitCode::FAILURE, |()| ExitCode::SUCCESS)
 }

@@ -64,6 +64,14 @@ pub struct Behaviour {
     pub stdout: String,
 }
 
+impl Behaviour {
+    /// Fails unless a native build that did this can show another build to be wrong.
+    pub fn require_oracle(&self) -> Result<()> {
+        ensure!(self.status != Status::TimedOut && !self.stdout.is_empty(), "no oracle: natively, {self:?}");
+        Ok(())
+    }
+}
+
 /// One finished run.
 #[derive(Debug)]
 pub struct Outcome {

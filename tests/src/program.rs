@@ -5,11 +5,11 @@
 
 use std::path::{Path, PathBuf};
 
-use anyhow::{Result, ensure};
+use anyhow::Result;
 
 use crate::artifacts::{files_matching, in_cache, in_package, read, stem};
 use crate::case::Recipe;
-use crate::process::{AMPLE_SECONDS, Status};
+use crate::process::AMPLE_SECONDS;
 use crate::product::{Mode, Samovar};
 use crate::toolchain::Level;
 
@@ -60,7 +60,7 @@ impl Program {
     pub fn check(&self, samovar: &Samovar, level: Level, mode: Mode) -> Result<()> {
         let case = self.recipe.prepare(level)?;
         let native = &case.native.behaviour;
-        ensure!(native.status != Status::TimedOut && !native.stdout.is_empty(), "no oracle: natively, {native:?}");
+        native.require_oracle()?;
         let run = case.run(samovar, mode)?;
         run.require_like(native)?;
         // Whether the monitor finishes a job before the program ends depends on how busy the machine is.

@@ -1,0 +1,2 @@
+# A global that only the text of inline assembly writes is not constant.
+same a.c

@@ -1,0 +1,2 @@
+# A call that clang marked as a tail call must not grow the stack.
+same tailvm.c
