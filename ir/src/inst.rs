@@ -196,7 +196,7 @@ bitflags::bitflags! {
         const WEAK = 1 << 19;
         /// The atomic operation synchronises only with signal handlers on its thread.
         const SINGLETHREAD = 1 << 20;
-        /// The `switch` is a computed goto: its cases are label numbers, and its default is never taken.
+        /// The `switch` is a computed goto: its cases are [labels](crate::LABEL_BASE), and its default is never taken.
         const COMPUTED = 1 << 21;
         /// The `branch` or `select` follows no pattern that a CPU could predict.
         const UNPREDICTABLE = 1 << 22;

@@ -23,6 +23,7 @@ mod function;
 mod inst;
 pub mod instrumentation;
 pub mod interp;
+mod label;
 mod location;
 mod memory;
 mod module;
@@ -49,6 +50,7 @@ pub use frontend::{FunctionBuilder, Variable};
 pub use function::{Def, Function, SlotData};
 pub use inst::{Detail, Flags, FloatCond, InstData, IntCond, Observed, Path};
 pub use internment::Intern;
+pub use label::LABEL_BASE;
 pub use location::{Location, SourceFrame};
 pub use memory::{Access, Align, AtomicOp, Ordering, Scope, Scopes, Tbaa, TbaaType};
 pub use module::{

@@ -6,6 +6,7 @@ use indexmap::IndexMap;
 use samovar_ir::{Function, Opcode, Path, Type, Value};
 use serde::{Deserialize, Serialize};
 
+use super::labels::{restored_steps, stored_steps};
 use crate::Values;
 
 /// Both maps are by position among the function's parameters and instructions, in layout order.
@@ -39,6 +40,7 @@ impl Constants {
             (positions[&root], IntegerRecord { count: count(1.0), values })
         });
         let paths = values.paths().map(|(switch, Path { steps, words, repeats, share })| {
+            let steps = stored_steps(func, switch, steps);
             (positions[&func.result(switch)], PathRecord { steps, words, repeats, percent: (share * 100.0) as u8 })
         });
         Constants { integers: integers.collect(), paths: paths.collect() }
@@ -61,6 +63,7 @@ impl Constants {
             if let Some((switch, PathRecord { steps, words, repeats, percent })) =
                 switch.zip(self.paths.get(&position).cloned())
             {
+                let steps = restored_steps(func, switch, steps);
                 values.restore_path(switch, Path { steps, words, repeats, share: f32::from(percent) / 100.0 });
             }
         }

@@ -3,6 +3,8 @@
 use samovar_ir::{Block, Callee, Constant, Def, Detail, Function, InstData, Module, SecondaryMap, SymbolKind, Value};
 use xxhash_rust::xxh64::Xxh64;
 
+use super::labels::Labels;
+
 /// A hash of what `func` computes, in layout order, that is the same in every process and on every machine.
 ///
 /// It leaves out what changes when other code does: handles, counts, source locations, attributes and the names
@@ -11,13 +13,13 @@ pub fn structural_hash(func: &Function, module: &Module) -> u64 {
     let results = |block| func.params(block).iter().copied().chain(func.insts(block).map(|inst| func.result(inst)));
     let values = func.blocks().flat_map(results).zip(0..).collect();
     let blocks: SecondaryMap<Block, u64> = func.blocks().zip(0..).collect();
-    let mut hasher = Hasher { state: Xxh64::new(0), func, module, values };
+    let mut hasher = Hasher { state: Xxh64::new(0), func, module, values, labels: Labels::of(func) };
     for block in func.blocks() {
         func.params(block).iter().for_each(|&param| hasher.text(func.ty(param)));
         func.insts(block).for_each(|inst| hasher.inst(&func[inst]));
         for (index, &edge) in func.succs(block).iter().enumerate() {
             hasher.number("edge", blocks[func.target(edge)]);
-            hasher.number("case", if index == 0 { 0 } else { func.case(edge) });
+            hasher.number("case", if index == 0 { 0 } else { hasher.labels.stored(func.case(edge)) });
             func.edge_args(edge).iter().for_each(|&arg| hasher.value(arg));
         }
     }
@@ -29,6 +31,7 @@ struct Hasher<'a> {
     func: &'a Function,
     module: &'a Module,
     values: SecondaryMap<Value, u64>,
+    labels: Labels,
 }
 
 impl Hasher<'_> {
@@ -63,7 +66,7 @@ impl Hasher<'_> {
             Def::Inst(_) | Def::Param(..) => self.number("value", self.values[value]),
             Def::Slot(slot) => self.number("slot", self.func[slot].size),
             Def::Outcome => self.text("outcome"),
-            Def::Constant(&Constant::Bits(_, bits)) => self.number("bits", bits),
+            Def::Constant(&Constant::Bits(ty, bits)) => self.number("bits", self.labels.stored_constant(ty, bits)),
             Def::Constant(&Constant::Address(symbol, offset)) => {
                 let declaration = &self.module[symbol];
                 let name = if declaration.kind == SymbolKind::Function { &declaration.name } else { "variable" };

@@ -2,6 +2,7 @@
 
 mod constants;
 mod hash;
+mod labels;
 mod record;
 mod storage;
 mod summary;

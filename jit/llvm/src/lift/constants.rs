@@ -186,7 +186,7 @@ impl Reader {
         self.labels.get(&address.label_block()).copied().ok_or_else(|| "a label is not in its function".into())
     }
 
-    /// Numbers the blocks of `function` from one. Those that a computed goto reaches come first, for a dense table.
+    /// Gives the blocks of `function` their addresses. Those that a computed goto reaches come first, for a dense table.
     pub(super) fn number_labels(&mut self, function: Val) {
         self.materializer.read_body(function);
         if function.first_block().is_none_or(|entry| self.labels.contains_key(&entry)) {
@@ -196,7 +196,7 @@ impl Reader {
             function.blocks().filter_map(|block| block.terminator()).filter(|end| end.opcode() == LLVMIndirectBr);
         let before = self.labels.len();
         for block in gotos.flat_map(Val::successors).chain(function.blocks()) {
-            let number = (self.labels.len() - before) as u64 + 1;
+            let number = samovar_ir::LABEL_BASE + (self.labels.len() - before) as u64 + 1;
             self.labels.entry(block).or_insert(number);
         }
     }

@@ -1,8 +1,8 @@
 //! Lowering terminators and their edges.
 
-use inkwell::llvm_sys::{LLVMIntPredicate, LLVMLinkage};
+use inkwell::llvm_sys::{LLVMIntPredicate, LLVMLinkage, LLVMOpcode};
 use rustc_hash::FxHashMap;
-use samovar_ir::{Block, Edge, Flags, Inst, Opcode, Type, Value};
+use samovar_ir::{LABEL_BASE, Block, Edge, Flags, Inst, Opcode, Type, Value};
 
 use super::Purpose;
 use super::function::Body;
@@ -119,9 +119,11 @@ impl Body<'_, '_> {
             }
             self.keep_apart();
         }
-        let highest = cases.iter().map(|&edge| func.case(edge)).max();
-        if is_computed && ty == Type::I64 && highest.is_some_and(|case| case < cases.len() as u128 + MAX_TABLE_HOLES) {
-            return self.computed_goto(block, value, cases);
+        let numbers = || cases.iter().map(|&edge| func.case(edge));
+        let base = Some(LABEL_BASE.into()).filter(|&base| numbers().all(|case| case >= base)).unwrap_or(0);
+        let is_dense = numbers().max().is_some_and(|case| case - base < cases.len() as u128 + MAX_TABLE_HOLES);
+        if is_computed && ty == Type::I64 && is_dense {
+            return self.computed_goto(block, value, base, cases);
         }
         let destinations = self.destinations(edges);
         let switch = self.build.switch(value, destinations[0], cases.len() as u32);
@@ -142,14 +144,14 @@ impl Body<'_, '_> {
         self.jump(default, None);
     }
 
-    /// Jumps through a table of this version's own labels.
+    /// Jumps through a table of this version's own labels, whose first entry is for the case `base`.
     ///
     /// The backend copies such a jump into every block that leads to it, which it does not for a large `switch`.
-    fn computed_goto(&mut self, block: Block, label: Val, cases: &[Edge]) {
+    fn computed_goto(&mut self, block: Block, label: Val, base: u128, cases: &[Edge]) {
         let (destinations, pointer) = (self.destinations(cases), self.ty(Type::PTR));
         let mut entries = Vec::new();
         for (&edge, &destination) in cases.iter().zip(&destinations) {
-            let index = self.func.case(edge) as usize;
+            let index = (self.func.case(edge) - base) as usize;
             entries.resize(entries.len().max(index + 1), None);
             entries[index] = Some(destination);
         }
@@ -163,7 +165,8 @@ impl Body<'_, '_> {
             table.set_linkage(LLVMLinkage::LLVMPrivateLinkage);
             table
         });
-        let address = self.build.load(pointer, self.build.offset(pointer, table, label, 0));
+        let index = self.build.binary(LLVMOpcode::LLVMSub, label, self.int(Type::I64, base));
+        let address = self.build.load(pointer, self.build.offset(pointer, table, index, 0));
         let jump = self.build.indirect_jump(address, cases.len() as u32);
         destinations.iter().for_each(|&destination| jump.add_destination(destination));
         self.weigh(jump, block, cases.iter().copied());

@@ -1,4 +1,4 @@
-; Labels are small numbers, also in differences, and each handler gets an indirect jump of its own.
+; Labels are numbers, also in differences, and each handler gets an indirect jump of its own.
 ; assembly: 22 jmpq *
 ; run: interpret 3 = 6
 ; run: by_distance 0 = 10
