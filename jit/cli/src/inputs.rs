@@ -3,7 +3,7 @@
 use std::io::Read;
 use std::path::{Path, PathBuf};
 
-use samovar_ir::Module;
+use samovar_ir::{Module, Symbol};
 use samovar_jit::{Error, Link, Result, demangle};
 use samovar_profile::ProfileFile;
 
@@ -50,12 +50,13 @@ impl Inputs {
     }
 }
 
-/// Writes the counts in the file at `path` onto `module`, and says which functions they no longer fit.
-pub fn apply_profile(path: &Path, module: &mut Module) -> anyhow::Result<ProfileFile> {
+/// Writes the counts in the file at `path` onto `module`, and says and gives the functions that they no longer fit.
+pub fn apply_profile(path: &Path, module: &mut Module) -> anyhow::Result<(ProfileFile, Vec<Symbol>)> {
     let profile = ProfileFile::read(path)?;
-    for symbol in profile.annotate_module(module) {
+    let changed = profile.annotate_module(module);
+    for &symbol in &changed {
         let name = demangle(&module[symbol].name);
         say(format_args!("{name} has changed since it was profiled; its counts are skipped"));
     }
-    Ok(profile)
+    Ok((profile, changed))
 }

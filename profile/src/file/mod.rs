@@ -75,6 +75,8 @@ impl ProfileFile {
     }
 
     /// Annotates every function of `module` that has a profile here, and gives those that have changed since.
+    ///
+    /// Annotation may add instructions, after which a body is no longer the one that was profiled.
     pub fn annotate_module(&self, module: &mut Module) -> Vec<Symbol> {
         let mut changed = Vec::new();
         for symbol in module.symbols() {

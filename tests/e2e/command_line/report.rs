@@ -156,6 +156,21 @@ fn a_profile_of_another_program_is_refused() -> Result<()> {
 }
 
 #[test]
+fn functions_that_are_left_out_are_named() -> Result<()> {
+    once(|scene| {
+        profile(scene, "--tier=baseline")?;
+        let mut file: serde_json::Value = serde_json::from_slice(&scene.read("profile")?)?;
+        let record = file["functions"]["main"].as_object().and_then(|it| it.values().next()).context("no main")?;
+        let stale = serde_json::json!({ "0000000000000000": record });
+        (file["functions"]["main"], file["functions"]["gone"]) = (stale.clone(), stale);
+        scene.write("profile", file.to_string())?;
+        let outcome = scene.samovar(&["report", PROGRAM, "--profile-in", "profile", "-o", "page.html"])?;
+        require_all(&outcome.stderr, &["main has changed", "lack 1 of the profile's functions, such as gone"])?;
+        require_all(&browse(scene, "")?, &["as changed since the run: main<", "as not in these inputs: gone<"])
+    })
+}
+
+#[test]
 fn graphviz_reads_the_graphs_of_opt() -> Result<()> {
     once(|scene| {
         profile(scene, "--tier=baseline")?;

@@ -3,11 +3,12 @@
 use std::path::PathBuf;
 
 use anyhow::Context;
-use samovar_jit::Error;
+use samovar_jit::{Error, demangle};
 use samovar_opt::Pipeline;
 
 use crate::inputs::{Inputs, apply_profile};
-use crate::report::to_html;
+use crate::report::{Ranking, to_html};
+use crate::say;
 
 #[derive(clap::Args)]
 pub struct Args {
@@ -26,9 +27,14 @@ pub struct Args {
 
 pub fn run(Args { inputs, profile_in, output, top }: Args) -> anyhow::Result<i32> {
     let mut module = inputs.to_module()?;
-    let profile = apply_profile(&profile_in, &mut module)?;
+    let (profile, changed) = apply_profile(&profile_in, &mut module)?;
     let program = inputs.files[0].display().to_string();
-    let page = to_html(&program, &module, &profile, &Pipeline::default(), top).with_context(|| {
+    let ranking = Ranking::new(&module, &profile, &changed);
+    if let [first, rest @ ..] = &ranking.missing[..] {
+        let (name, count) = (demangle(first), rest.len() + 1);
+        say(format_args!("the inputs lack {count} of the profile's functions, such as {name}; those are left out"));
+    }
+    let page = to_html(&program, &module, &profile, &ranking, &Pipeline::default(), top).with_context(|| {
         let profile = profile_in.display();
         format!("{profile}: it has no counts for {program}; make them with `samovar run --profile-out`")
     })?;

@@ -18,6 +18,7 @@ use serde::Serialize;
 
 use history::History;
 use overview::Overview;
+pub use overview::Ranking;
 
 /// The page's modules, each after those that it imports.
 const SCRIPTS: [&str; 9] = [
@@ -35,12 +36,19 @@ const SCRIPTS: [&str; 9] = [
 /// The page about `module`, whose bodies carry the counts of `profile`.
 ///
 /// The `top` hottest functions go through `pipeline`. Gives `None` if no function has counts.
-pub fn to_html(title: &str, module: &Module, profile: &ProfileFile, pipeline: &Pipeline, top: usize) -> Option<String> {
-    let hottest = overview::hottest(module, profile);
+pub fn to_html(
+    title: &str,
+    module: &Module,
+    profile: &ProfileFile,
+    ranking: &Ranking,
+    pipeline: &Pipeline,
+    top: usize,
+) -> Option<String> {
+    let hottest = &ranking.hottest;
     if hottest.is_empty() {
         return None;
     }
-    let mut data = data_element("overview", &Overview::new(title, module, profile, &hottest));
+    let mut data = data_element("overview", &Overview::new(title, module, profile, ranking));
     let facts = pipeline.learn_facts(module);
     for (index, &(symbol, func)) in hottest.iter().take(top).enumerate() {
         data += &data_element(&format!("history-{index}"), &History::record(module, &facts, pipeline, symbol, func));

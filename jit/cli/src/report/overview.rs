@@ -1,6 +1,7 @@
 //! What the page shows of the whole program: its functions, their calls, and what the engine did to them.
 
 use std::cmp::Reverse;
+use std::collections::HashSet;
 
 use indexmap::IndexMap;
 use samovar_ir::analysis::CallGraph;
@@ -12,6 +13,7 @@ use serde::Serialize;
 use super::{readable, whole};
 
 const MAX_FUNCTIONS: usize = 2000;
+const MAX_LEFT_OUT: usize = 5;
 const MAX_CALLS: usize = 10_000;
 const MAX_EVENTS: usize = 5000;
 const NAME_WIDTH: usize = 1000;
@@ -25,6 +27,7 @@ pub struct Overview<'a> {
     /// The hottest first. Calls and events refer to them by position.
     functions: Vec<Summary>,
     function_count: usize,
+    left_out: Vec<LeftOut>,
     work: u64,
     calls: Vec<Call>,
     events: Vec<Event<'a>>,
@@ -40,6 +43,14 @@ struct Summary {
     work: u64,
     size: usize,
     sampled: bool,
+}
+
+/// The functions of the profile that have no counts for one reason, and the first few of their names.
+#[derive(Serialize)]
+struct LeftOut {
+    reason: &'static str,
+    count: usize,
+    names: Vec<String>,
 }
 
 #[derive(Serialize)]
@@ -58,17 +69,44 @@ struct Event<'a> {
     function: Option<usize>,
 }
 
-/// The functions that have counts from `profile`, by falling number of instructions run.
-pub fn hottest<'a>(module: &'a Module, profile: &ProfileFile) -> Vec<Body<'a>> {
-    let symbols = profile.function_names().filter_map(|name| module.lookup(name));
-    let bodies = symbols.filter_map(|symbol| Some((symbol, module.function(symbol)?)));
-    let mut counted: Vec<Body> = bodies.filter(|&body| profile.annotate(module, body).is_ok()).collect();
-    counted.sort_by_cached_key(|&(_, func)| Reverse(whole(func.work())));
-    counted
+/// What has become of each function of a profile.
+pub struct Ranking<'a> {
+    /// Those that have their counts, by falling number of instructions run.
+    pub hottest: Vec<Body<'a>>,
+    /// The names of those that the program does not define.
+    pub missing: Vec<&'a str>,
+    /// The names of those that have changed since they were profiled.
+    changed: Vec<&'a str>,
+}
+
+impl<'a> Ranking<'a> {
+    /// `module` has been annotated with `profile`, all but its `changed` functions.
+    pub fn new(module: &'a Module, profile: &'a ProfileFile, changed: &[Symbol]) -> Ranking<'a> {
+        let changed: HashSet<&Symbol> = changed.iter().collect();
+        let mut ranking = Ranking { hottest: Vec::new(), missing: Vec::new(), changed: Vec::new() };
+        for name in profile.function_names() {
+            match module.lookup(name).and_then(|symbol| Some((symbol, module.function(symbol)?))) {
+                None => ranking.missing.push(name),
+                Some((symbol, _)) if changed.contains(&symbol) => ranking.changed.push(name),
+                Some(body) => ranking.hottest.push(body),
+            }
+        }
+        ranking.hottest.sort_by_cached_key(|&(_, func)| Reverse(whole(func.work())));
+        ranking
+    }
+}
+
+impl LeftOut {
+    fn new(names: &[&str], reason: &'static str) -> Option<LeftOut> {
+        let named = names.iter().take(MAX_LEFT_OUT).map(|name| readable(name, NAME_WIDTH)).collect();
+        (!names.is_empty()).then_some(LeftOut { reason, count: names.len(), names: named })
+    }
 }
 
 impl<'a> Overview<'a> {
-    pub fn new(title: &'a str, module: &Module, profile: &'a ProfileFile, hottest: &[Body]) -> Overview<'a> {
+    pub fn new(title: &'a str, module: &Module, profile: &'a ProfileFile, ranking: &Ranking) -> Overview<'a> {
+        let Ranking { hottest, missing, changed } = ranking;
+        let left_out = [LeftOut::new(changed, "changed since the run"), LeftOut::new(missing, "not in these inputs")];
         let listed: IndexMap<Symbol, &Function> = hottest.iter().copied().take(MAX_FUNCTIONS).collect();
         let summary = |(&symbol, func): (&Symbol, &&Function)| Summary {
             name: readable(&module[symbol].name, NAME_WIDTH),
@@ -81,6 +119,7 @@ impl<'a> Overview<'a> {
             title,
             functions: listed.iter().map(summary).collect(),
             function_count: hottest.len(),
+            left_out: left_out.into_iter().flatten().collect(),
             work: hottest.iter().map(|&(_, func)| whole(func.work())).fold(0, u64::saturating_add),
             calls: calls(&listed),
             events: events(module, profile, &listed),

@@ -43,7 +43,11 @@ export function overviewView(overview) {
     [exact(count("recompiled", "optimized")), "Optimised versions"],
     [exact(count("loop-entry")), "Loop entries"],
   ].map(([figure, meaning]) => html("span", {}, `${meaning} `, html("b", {}, figure)));
-  const heading = html("header", {}, html("h2", {}, overview.title), html("p", {}, ...totals));
+  const leftOut = overview.leftOut.map(({ reason, count, names }) => {
+    const more = count > names.length ? ` and ${exact(count - names.length)} more` : "";
+    return html("p", {}, `Left out, as ${reason}: ${names.join(", ")}${more}`);
+  });
+  const heading = html("header", {}, html("h2", {}, overview.title), html("p", {}, ...totals), ...leftOut);
   const { picture, size } = callGraph(overview, [...overview.functions.keys()].slice(0, GRAPHED_FUNCTIONS), true);
   const title = ["Call graph", aside(`the hottest functions and the way to them, ${size} in all`), callLegend()];
   return html("main", { class: "overview" }, heading, timelinePanel(overview), panel("calls", title, picture));

@@ -5,6 +5,7 @@ interface Overview {
   title: string;
   functions: Summary[];
   functionCount: number;
+  leftOut: { reason: string; count: number; names: string[] }[];
   work: number;
   calls: { from: number; to: number; count: number; indirect: boolean }[];
   events: TierEvent[];
