@@ -4,7 +4,7 @@
 
 use smallvec::{SmallVec, smallvec};
 
-use crate::{Callee, Constant, Edge, Function, Inst, InstData, Opcode, ParamFlags, Tail, Value};
+use crate::{Block, Callee, Constant, Edge, EntitySet, Function, Inst, InstData, Opcode, ParamFlags, Tail, Value};
 
 /// The most jumps that are followed from a call towards a return.
 const MAX_JUMPS: usize = 16;
@@ -19,6 +19,16 @@ pub struct TailPosition {
 }
 
 impl TailPosition {
+    /// The blocks that make a tail call, and those on the way from one to its `return`.
+    pub fn blocks(func: &Function) -> EntitySet<Block> {
+        let mut blocks = EntitySet::new();
+        for (call, position) in func.all_insts().filter_map(|call| Some((call, TailPosition::of(func, call)?))) {
+            blocks.insert(func.block_of(call));
+            blocks.extend(position.edges.iter().map(|&edge| func.target(edge)));
+        }
+        blocks
+    }
+
     /// The way on from `call`, if that may reuse the frame and is in tail position.
     ///
     /// Whether its arguments fit the frame is for a code generator to say.

@@ -1,8 +1,8 @@
 //! Choosing what to outline: subtrees of the dominator tree, less what has to stay in the function's own frame.
 
 use rustc_hash::FxHashSet;
-use samovar_ir::analysis::Dominators;
-use samovar_ir::{Block, Editor, Flags, Function, Inst, Opcode, SecondaryMap, Tail};
+use samovar_ir::analysis::{Dominators, TailPosition};
+use samovar_ir::{Block, Editor, Flags, Function, Inst, Opcode, SecondaryMap};
 
 use crate::Limits;
 use crate::analysis::{can_return_again, is_walked, needs_own_frame};
@@ -52,11 +52,12 @@ pub(super) fn select(func: &Editor, limits: &Limits) -> Vec<Vec<Block>> {
 fn survey(func: &Editor, dominators: &Dominators) -> SecondaryMap<Block, Subtree> {
     // Selectors are numbered for each function, so whatever makes or tests one must stay together.
     let has_selectors = func.all_insts().any(|inst| func[inst].opcode == Opcode::TypeId);
-    let order = func.order();
+    // A program may depend on a tail call reusing the frame.
+    let (order, tails) = (func.order(), TailPosition::blocks(func));
     let mut subtrees: SecondaryMap<Block, Subtree> = SecondaryMap::new();
     for &block in dominators.subtree(func.entry()).iter().rev() {
         let own = &mut subtrees[block];
-        own.is_pinned = func.insts(block).any(|inst| is_pinned(func, inst, has_selectors));
+        own.is_pinned = tails.contains(block) || func.insts(block).any(|inst| is_pinned(func, inst, has_selectors));
         own.size = if own.is_pinned { 0 } else { own.size + func.insts(block).count() };
         own.has_cycle |= func.preds(block).iter().any(|&edge| order.is_retreating(func, edge));
         own.hottest = own.hottest.max(func.count(block).value);
@@ -76,18 +77,8 @@ fn is_pinned(func: &Function, inst: Inst, has_selectors: bool) -> bool {
         Opcode::Return | Opcode::Alloca | Opcode::StackSave | Opcode::StackRestore | Opcode::CallBr => true,
         Opcode::Invoke | Opcode::TypeId if has_selectors => true,
         Opcode::Switch => data.flags.contains(Flags::COMPUTED),
-        _ => needs_own_frame(func, inst) || is_tail_call(func, inst),
+        _ => needs_own_frame(func, inst),
     }
-}
-
-/// A program may depend on such a call reusing the frame.
-fn is_tail_call(func: &Function, inst: Inst) -> bool {
-    let returns_next = || {
-        let jump = func.next_inst(inst).filter(|&next| func[next].opcode == Opcode::Jump)?;
-        let first = func.insts(func.target(func.succs(func.block_of(jump))[0])).next()?;
-        Some(func[first].opcode == Opcode::Return)
-    };
-    func[inst].call().is_some_and(|call| call.tail == Tail::May) && returns_next() == Some(true)
 }
 
 /// The subtree of `root` without the pinned blocks and what they dominate, unless those lead back into the rest.

@@ -1,6 +1,7 @@
 //! The profiler's tests. The interpreter's exact counts are the oracle.
 
 mod address_map;
+mod cold;
 mod common;
 mod constants;
 mod files;

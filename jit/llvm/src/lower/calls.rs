@@ -113,7 +113,7 @@ impl<'a> Body<'a, '_> {
         }
     }
 
-    /// Returns straight after `call` if it is in tail position, since the fast backend looks no further than that.
+    /// Returns straight after `call` if it is in tail position, since the backends look little further than that.
     ///
     /// The rest of the block is lowered into one that nothing reaches.
     pub fn return_if_tail_call(&mut self, call: Inst) {

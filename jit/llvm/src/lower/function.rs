@@ -97,7 +97,7 @@ impl Body<'_, '_> {
                     Some(_) => self.values[func.result(inst)] = self.instruction(inst),
                     None => self.terminator(inst),
                 }
-                if self.purpose == Purpose::Fast {
+                if self.purpose != Purpose::AheadOfTime {
                     self.return_if_tail_call(inst);
                 }
             }

@@ -1,5 +1,6 @@
 //! Whether a body means the same inside its caller as it does when called.
 
+use samovar_ir::analysis::TailPosition;
 use samovar_ir::{Attrs, Callee, Effects, FnFlags, FrameUse, Function, Inst, Opcode, Param, Type};
 
 use super::template::Template;
@@ -7,6 +8,8 @@ use crate::ipo::site::is_called_as_defined;
 
 /// What every x86-64 processor has.
 const BASELINE_FEATURES: &[&str] = &["+cmov", "+cx8", "+fxsr", "+mmx", "+sse", "+sse2", "+x87"];
+
+const STACK_ALIGNMENT: u64 = 16;
 
 /// Why `func` can be inlined nowhere.
 pub fn obstacle(func: &Function) -> Option<&'static str> {
@@ -53,8 +56,16 @@ pub fn check_site(caller: &Function, template: &Template) -> Result<(), &'static
         None if !has_features_of(&callee.attrs, &caller.attrs) && passes_wide_vectors(callee) => {
             Err("its calls would pass vectors differently")
         }
+        None if realigns_stack(callee) && caller.all_insts().any(|inst| TailPosition::of(caller, inst).is_some()) => {
+            Err("its slots would keep the caller from making tail calls")
+        }
         None => Ok(()),
     }
+}
+
+/// The code generator makes no jump of a call in a function that has to realign the stack.
+fn realigns_stack(func: &Function) -> bool {
+    func.slots().any(|slot| func[slot].align.bytes() > STACK_ALIGNMENT)
 }
 
 fn has_features_of(ours: &Attrs, theirs: &Attrs) -> bool {

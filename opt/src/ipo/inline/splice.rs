@@ -1,6 +1,7 @@
 //! Putting a template in the place of a call.
 
 use rustc_hash::FxHashMap;
+use samovar_ir::analysis::TailPosition;
 use samovar_ir::{
     AsmFlags, Attrs, Block, CallInfo, Callee, Copies, Count, Editor, Effects, FnFlags, Function, Handlers, Inst,
     InstData, Location, Opcode, Pointee, Quality, SlotData, Tail, Target, Type, User, Value,
@@ -15,6 +16,7 @@ const VECTOR_WIDTH: &str = "min-legal-vector-width";
 /// Replaces `call` by a copy of `template`, and gives the calls in that copy.
 pub fn splice(func: &mut Editor, call: Inst, template: &Template) -> Vec<Inst> {
     let callee = &template.func;
+    let is_tail_call = TailPosition::of(func, call).is_some();
     let site = Site::take(func, call);
     let (originals, mut copies) = (callee.blocks().collect::<Vec<_>>(), Copies::default());
     func.import(callee, &originals, site.block, &mut copies);
@@ -33,7 +35,9 @@ pub fn splice(func: &mut Editor, call: Inst, template: &Template) -> Vec<Inst> {
     let mut prologue = func.at_end(site.block);
     slots[..own_slots].iter().for_each(|&slot| _ = prologue.add(marker(Opcode::LifetimeStart, slot)));
     let grows_frame = callee.all_insts().any(|inst| callee[inst].opcode == Opcode::Alloca);
-    let extent = grows_frame.then(|| prologue.add(InstData::new(Opcode::StackSave, Type::PTR, &[])));
+    // A return frees the stack too, and leaves the callee's tail calls in their position.
+    let ends_frame = is_tail_call && slots.len() == own_slots;
+    let extent = (grows_frame && !ends_frame).then(|| prologue.add(InstData::new(Opcode::StackSave, Type::PTR, &[])));
     prologue.jump(Target::new(blocks[0], &[]));
     for (param, arg) in func.params(blocks[0]).to_vec().into_iter().zip(args) {
         func.replace_uses(param, arg);
