@@ -29,6 +29,7 @@ pub use context::{Context, Observer, Remark};
 pub use entry::{Exits, LoopEntries, LoopEntry};
 pub use ipo::{Facts, arrange_functions};
 pub use limits::Limits;
+pub use memory::pin_allocas;
 pub use outline::outline_unseen;
 pub use pass::{Changed, Pass, Run};
 pub use pipeline::{Error, Optimized, Pipeline, canonicalize};

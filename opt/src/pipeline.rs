@@ -120,6 +120,7 @@ impl Pipeline {
         };
         let mut func = Editor::new(func);
         func.remove_unreachable_blocks();
+        crate::pin_allocas(&mut func);
         if func.count(func.entry()).quality == Quality::Guessed {
             estimate_probabilities(&mut func);
         }

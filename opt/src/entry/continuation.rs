@@ -3,13 +3,15 @@
 use rustc_hash::{FxHashMap, FxHashSet};
 use samovar_ir::analysis::reverse_postorder;
 use samovar_ir::{
-    Align, Attrs, Block, Builder, Copies, Count, Detail, Edge, Editor, Flags, FnFlags, Function, InstData, Memory,
-    Opcode, Quality, Target, Type, User, Value,
+    Access, Align, Attrs, Block, Builder, Copies, Count, Detail, Edge, Editor, Flags, FnFlags, Function, Inst,
+    InstData, Memory, Opcode, Ordering, Quality, Target, Type, User, Value,
 };
 
 use super::exit::{Exits, Leaving};
-use super::slots::{Passing, choose_passing, lifetime_markers};
+use super::selectors::as_type_id;
+use super::slots::{Life, Passing, choose_passing, life_at, lifetime_markers};
 use super::{LoopEntries, WORD, continuation_signature, headers_around};
+use crate::memory::{pin, pinnable_allocas};
 use crate::specialize::Expected;
 
 /// The most instructions that are copied to give the loops around an entry their shape back.
@@ -44,14 +46,18 @@ impl LoopEntries {
 
         let (mut copies, mut arrival, mut markers) = (Copies::default(), Arrival::default(), Vec::new());
         let mut at = rest.at_end(start);
-        arrival.values.extend(live.iter().map(|&value| (value, self.load(&mut at, func, value))));
+        arrival.values.extend(live.iter().map(|&value| (value, self.receive(&mut at, func, value))));
+        let mut left_behind = Vec::new();
         for &slot in &self.slots {
             let stand_in = match choose_passing(&source, slot, entry.header, &live) {
                 Passing::Fresh => {
                     arrival.fresh.push(slot);
                     continue;
                 }
-                Passing::ByAddress => self.load(&mut at, func, slot),
+                Passing::ByAddress => {
+                    left_behind.push(slot);
+                    self.load(&mut at, func, slot)
+                }
                 Passing::Copied(pointers) => {
                     let old = self.load(&mut at, func, slot);
                     let moving = live.iter().copied().filter(|value| pointers.contains(value));
@@ -64,9 +70,13 @@ impl LoopEntries {
         }
         rest.import(func, &func.blocks().collect::<Vec<_>>(), start, &mut copies);
         let copy = |value| copies.value(value).expect("every value was imported");
-        for marker in markers {
-            rest.remove(rest.as_inst(copy(func.result(marker))).expect("the copy of an instruction is one"));
+        let copy_of = |rest: &Editor, inst| rest.as_inst(copy(func.result(inst))).expect("its copy is one too");
+        for marker in markers_between_sharers(&source, &left_behind, entry.header) {
+            rest.before(copy_of(&rest, marker)).add(compiler_barrier());
         }
+        markers.into_iter().for_each(|marker| rest.remove(copy_of(&rest, marker)));
+        let allocas: Vec<_> =
+            pinnable_allocas(&source).into_iter().map(|(alloca, slot)| (copy_of(&rest, alloca), slot)).collect();
 
         let block = |block| copies.block(block).expect("every block was imported");
         let args: Vec<Value> = func.params(entry.header).iter().map(|param| arrival.values[param]).collect();
@@ -77,6 +87,12 @@ impl LoopEntries {
         let split_off = leaving.add_exits(&mut rest, index, exits);
         outer.iter_mut().for_each(|blocks| blocks.extend(split_off));
         rest.remove_unreachable_blocks();
+        // Once the frame's own instance has been merged in, it would no longer show that only the latest is used.
+        for (alloca, slot) in allocas {
+            if home_of(&rest, rest.result(alloca)).is_some() {
+                pin(&mut rest, alloca, slot);
+            }
+        }
         let expected = Expected::of(func);
         for &value in &entry.live_in {
             let received = note_expected(&mut rest, func, &expected, value, arrival.values[&value]);
@@ -89,6 +105,13 @@ impl LoopEntries {
         rest.rebalance();
         finish_current_iterations(&mut rest, outer);
         rest.finish()
+    }
+
+    /// What the live `value` of `func` starts as.
+    fn receive(&self, at: &mut Builder, func: &Function, value: Value) -> Value {
+        let Some(type_id) = as_type_id(func, value) else { return self.load(at, func, value) };
+        let info = at.constant(func.as_constant(func[type_id].args[0]).expect("a type is named by a constant").clone());
+        at.add(InstData::new(Opcode::TypeId, func.ty(value), &[info]))
     }
 
     /// Reads what the buffer holds for `value` of `func`.
@@ -130,6 +153,22 @@ impl Arrival {
         self.copied.push((slot, new));
         new
     }
+}
+
+/// The lifetime markers at which one of the slots that are `left_behind` may take over or give up another's place.
+///
+/// Accesses of different types must not be moved across them, though the markers themselves have to go.
+fn markers_between_sharers(func: &Editor, left_behind: &[Value], header: Block) -> Vec<Inst> {
+    let marked: Vec<Value> =
+        left_behind.iter().copied().filter(|&slot| !lifetime_markers(func, slot).is_empty()).collect();
+    let may_share = |&&slot: &&Value| marked.len() > 1 && life_at(func, slot, header) != Life::Alive;
+    marked.iter().filter(may_share).flat_map(|&slot| lifetime_markers(func, slot)).collect()
+}
+
+/// No access to memory that others can reach is moved across it, and it costs no machine instruction.
+fn compiler_barrier() -> InstData {
+    let access = Access { ordering: Ordering::SeqCst, ..Access::default() };
+    InstData::new(Opcode::Fence, Type::Void, &[]).with_flags(Flags::SINGLETHREAD).with_detail(Detail::Access(access))
 }
 
 /// Gives `received`, through a note if something is `expected` of the live `value` or of what it was computed from.

@@ -10,7 +10,7 @@ use samovar_ir::{
 
 use super::continuation::{Arrival, home_of};
 use super::poll::{divert_if_set, hand_over};
-use super::slots::{drop_lifetime_markers, is_fresh_at};
+use super::slots::{Life, drop_lifetime_markers, is_fresh_at, life_at};
 use super::{LoopEntries, WORD};
 
 /// The functions through which a continuation finds other versions. Neither has an effect that the program can see.
@@ -39,7 +39,9 @@ pub(super) struct Leaving<'a> {
 impl Leaving<'_> {
     /// Adds `exits` to the continuation `func` at the entry `index`. Gives any block that its header was split into.
     pub fn add_exits(&self, func: &mut Editor, index: usize, exits: Exits) -> Option<Block> {
-        if func.all_insts().any(|inst| func[inst].opcode == Opcode::Alloca) {
+        // The buffer has no place for what an `alloca` gives, even if that has since become a slot.
+        let has_new_slots = self.source.used_slots().any(|slot| !self.entries.offsets.contains_key(&slot));
+        if has_new_slots || func.all_insts().any(|inst| func[inst].opcode == Opcode::Alloca) {
             return None;
         }
         if let Some(onward) = exits.onward {
@@ -85,9 +87,12 @@ impl Leaving<'_> {
         self.entries.live(self.source, index).map(copy).filter(|&(_, copy)| home_of(func, copy).is_some()).collect()
     }
 
-    /// Turning a pointer back into the old frame's would hide from the optimiser where a copied slot is used.
+    /// Turning a pointer back into the old frame's would hide from the optimiser where a copied slot is used. And a
+    /// copy must go back if its slot is alive, but must not if it is dead, when another may have its place.
     fn can_leave(&self, func: &Editor, index: usize) -> bool {
+        let header = self.entries.entries[index].header;
         self.changed(func, index).iter().all(|(value, _)| !self.arrival.into_copies.contains(value))
+            && self.arrival.copied.iter().all(|&(slot, _)| life_at(self.source, slot, header) != Life::Unknown)
     }
 
     fn leave(&self, mut at: Builder, index: usize, next: Value) {
@@ -102,7 +107,8 @@ impl Leaving<'_> {
             let place = self.entries.place_in_own_buffer(&mut at, value);
             at.store(place, copy, Align::new(WORD));
         }
-        for &(slot, copy) in &self.arrival.copied {
+        let is_in_use = |&&(slot, _): &&(Value, Value)| life_at(self.source, slot, header) == Life::Alive;
+        for &(slot, copy) in self.arrival.copied.iter().filter(is_in_use) {
             let (old, data) = (self.entries.load(&mut at, self.source, slot), at[at.as_slot(copy).expect("a slot")]);
             at.copy_bytes(old, copy, data.size, data.align);
         }

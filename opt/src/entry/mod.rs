@@ -8,6 +8,7 @@ mod blockers;
 mod continuation;
 mod exit;
 mod poll;
+mod selectors;
 mod slots;
 
 pub use exit::Exits;
@@ -56,11 +57,15 @@ impl LoopEntries {
             return found;
         }
         let (loops, liveness, closed) = (func.loops(), Liveness::new(func), blockers::closed_blocks(func));
-        let mut indices = FxHashMap::default();
+        let (mut indices, numbered) = (FxHashMap::default(), selectors::numbered_values(func));
         for header in headers {
             let live_in = liveness.live_in(header).to_vec();
             if closed.contains(header) || live_in.iter().any(|&value| is_stack_token(func, value)) {
                 found.needs_one_version = true;
+                continue;
+            }
+            // Such a loop is part of a cleanup, which is not worth compiling the whole function well for.
+            if func.params(header).iter().chain(&live_in).any(|value| numbered.contains(value)) {
                 continue;
             }
             let parent = headers_around(&loops, header).find_map(|outer| indices.get(&outer).copied());

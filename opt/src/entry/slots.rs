@@ -2,6 +2,9 @@
 //!
 //! A slot of the continuation's own can still be split, promoted and told apart from other memory, so only slots
 //! whose address matters are left in the old frame.
+//!
+//! In that frame, slots whose lifetimes never overlap may share a place. Only those that are sure to be alive at one
+//! point are sure to be apart.
 
 use rustc_hash::FxHashSet;
 use samovar_ir::{Block, Constant, Def, Edge, Editor, EntitySet, Flags, Inst, Opcode, User, Value};
@@ -19,6 +22,15 @@ pub enum Passing {
     ByAddress,
 }
 
+/// Whether a slot is in use at some point.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub enum Life {
+    Dead,
+    Alive,
+    /// That depends on the way there.
+    Unknown,
+}
+
 /// Decides how the slot at `address` is passed at `header`, where `live` are the live values.
 pub fn choose_passing(func: &Editor, address: Value, header: Block, live: &[Value]) -> Passing {
     if is_fresh_at(func, address, header, live) {
@@ -31,7 +43,7 @@ pub fn choose_passing(func: &Editor, address: Value, header: Block, live: &[Valu
 
 /// Whether nothing that reaches `header` depends on the slot's contents or address.
 pub fn is_fresh_at(func: &Editor, address: Value, header: Block, live: &[Value]) -> bool {
-    is_dead_at(func, address, header) && !feeds_any(func, address, live)
+    life_at(func, address, header) == Life::Dead && !feeds_any(func, address, live)
 }
 
 /// Whether one of `live` is computed from `address`, as happens when arithmetic is hoisted out of a lifetime.
@@ -51,7 +63,7 @@ fn feeds_any(func: &Editor, address: Value, live: &[Value]) -> bool {
 }
 
 /// The parameters to which `edge` passes `value`.
-fn receivers(func: &Editor, edge: Edge, value: Value) -> impl Iterator<Item = Value> {
+pub fn receivers(func: &Editor, edge: Edge, value: Value) -> impl Iterator<Item = Value> {
     let pairs = func.edge_args(edge).iter().zip(func.params(func.target(edge)));
     pairs.filter(move |&(&arg, _)| arg == value).map(|(_, &param)| param)
 }
@@ -68,25 +80,32 @@ pub fn drop_lifetime_markers(func: &mut Editor, address: Value) {
     lifetime_markers(func, address).into_iter().for_each(|marker| func.remove(marker));
 }
 
-/// Whether the slot has markers, and no path from a start reaches `header` without passing an end.
-fn is_dead_at(func: &Editor, address: Value, header: Block) -> bool {
+/// Whether the slot at `address` is in use at the start of `header`. One without a `lifetime.start` always is.
+pub fn life_at(func: &Editor, address: Value, header: Block) -> Life {
     let markers = lifetime_markers(func, address);
+    let is_start = |inst: Inst| func[inst].opcode == Opcode::LifetimeStart;
+    if !markers.iter().copied().any(is_start) {
+        return Life::Alive;
+    }
     let marked: FxHashSet<Block> = markers.iter().map(|&inst| func.block_of(inst)).collect();
-    let ends_alive = |&block: &Block| {
-        let last =
-            func.insts_rev(block).find(|&inst| func[inst].opcode.is_lifetime_marker() && func[inst].args[0] == address);
-        last.is_some_and(|inst| func[inst].opcode == Opcode::LifetimeStart)
-    };
-    let mut pending: Vec<Block> = marked.iter().copied().filter(ends_alive).collect();
-    let mut alive_on_entry = EntitySet::new();
+    let is_marker = |&inst: &Inst| func[inst].opcode.is_lifetime_marker() && func[inst].args[0] == address;
+    let (mut pending, mut seen): (Vec<Block>, _) = (func.sources(header).collect(), EntitySet::new());
+    let (mut may_be_alive, mut may_be_dead) = (false, false);
     while let Some(block) = pending.pop() {
-        for next in func.succs(block).iter().map(|&edge| func.target(edge)) {
-            if alive_on_entry.insert(next) && !marked.contains(&next) {
-                pending.push(next);
-            }
+        if !seen.insert(block) {
+            continue;
+        }
+        match marked.contains(&block).then(|| func.insts_rev(block).find(is_marker)).flatten() {
+            Some(last) if is_start(last) => may_be_alive = true,
+            None if block != func.entry() => pending.extend(func.sources(block)),
+            _ => may_be_dead = true,
         }
     }
-    markers.iter().any(|&inst| func[inst].opcode == Opcode::LifetimeStart) && !alive_on_entry.contains(header)
+    match (may_be_alive, may_be_dead) {
+        (false, _) => Life::Dead,
+        (true, false) => Life::Alive,
+        (true, true) => Life::Unknown,
+    }
 }
 
 /// The values that may point into the slot, and whether any use of them could tell it from a copy.

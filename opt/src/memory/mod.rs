@@ -1,5 +1,6 @@
 //! Passes over slots, loads and stores.
 
+mod allocas;
 mod bytes;
 mod copies;
 mod frontiers;
@@ -9,6 +10,8 @@ mod promote;
 mod split;
 mod stores;
 
+pub use allocas::pin_allocas;
+pub(crate) use allocas::{pin, pinnable_allocas};
 pub use copies::forward_copies;
 pub use loads::forward_loads;
 pub use objects::remove_unread_objects;

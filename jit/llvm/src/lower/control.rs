@@ -2,7 +2,7 @@
 
 use inkwell::llvm_sys::{LLVMIntPredicate, LLVMLinkage, LLVMOpcode};
 use rustc_hash::FxHashMap;
-use samovar_ir::{LABEL_BASE, Block, Edge, Flags, Inst, Opcode, Type, Value};
+use samovar_ir::{Block, Edge, Flags, Inst, LABEL_BASE, Opcode, Type, Value};
 
 use super::Purpose;
 use super::function::Body;
@@ -58,14 +58,18 @@ impl Body<'_, '_> {
         };
     }
 
+    /// The backend deletes a `resume` that no cleanup of the same function leads to. Here the landing pad may be in
+    /// an earlier version, or in an outlined region, so the unwinder is called in so many words.
     fn resume(&mut self, exception: Value) {
-        if self.purpose != Purpose::AheadOfTime {
-            // The backend would declare it itself, as near.
-            let ty = self.ty(Type::Void).function(&[self.ty(Type::PTR)], false);
-            self.unit.library_function("_Unwind_Resume", ty);
-        }
         let exception = self.value(exception);
-        self.build.resume(exception);
+        if self.purpose == Purpose::AheadOfTime {
+            self.build.resume(exception);
+            return;
+        }
+        let ty = self.ty(Type::Void).function(&[self.ty(Type::PTR)], false);
+        let unwinder = self.unit.library_function("_Unwind_Resume", ty);
+        self.build.call(ty, unwinder, &[self.build.extract(exception, 0)]);
+        self.build.unreachable();
     }
 
     /// Ends the current block by taking `edge`.
@@ -165,7 +169,8 @@ impl Body<'_, '_> {
             table.set_linkage(LLVMLinkage::LLVMPrivateLinkage);
             table
         });
-        let index = self.build.binary(LLVMOpcode::LLVMSub, label, self.int(Type::I64, base));
+        let base = self.int(Type::I64, base);
+        let index = self.build.binary(LLVMOpcode::LLVMSub, label, base);
         let address = self.build.load(pointer, self.build.offset(pointer, table, index, 0));
         let jump = self.build.indirect_jump(address, cases.len() as u32);
         destinations.iter().for_each(|&destination| jump.add_destination(destination));

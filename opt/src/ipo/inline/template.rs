@@ -105,6 +105,7 @@ fn make(symbol: Symbol, variant: &Variant, cx: &mut Context) -> Option<Template>
 fn counted_for_one_call(body: Function) -> Editor {
     let mut func = Editor::new(body);
     func.remove_unreachable_blocks();
+    crate::pin_allocas(&mut func);
     let entries = func.count(func.entry());
     let quality = if entries.value > 0.0 { entries.quality } else { Quality::Guessed };
     if quality == Quality::Guessed {
