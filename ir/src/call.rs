@@ -125,6 +125,9 @@ pub struct Attrs {
 }
 
 impl Attrs {
+    /// The setting that tells apart the files of a linked program. Functions from one file have the same value, or none.
+    pub const FILE: &str = "samovar-file";
+
     /// The value of a code generator setting.
     pub fn setting(&self, key: &str) -> Option<&str> {
         self.settings.iter().find(|(name, _)| name.as_str() == key).map(|(_, value)| value.as_str())
@@ -240,6 +243,20 @@ impl CallInfo {
     pub fn new(signature: Intern<Signature>) -> CallInfo {
         let (attrs, handlers) = (Intern::default(), Handlers::default());
         CallInfo { callee: Callee::Value, signature, attrs, tail: Tail::No, handlers }
+    }
+
+    /// Adds `flags` to the call's attributes, or takes them away.
+    pub fn set_flags(&mut self, flags: FnFlags, are_set: bool) {
+        let mut attrs = Attrs::clone(&self.attrs);
+        attrs.flags.set(flags, are_set);
+        self.attrs = Intern::new(attrs);
+    }
+
+    /// Changes each parameter, and the result.
+    pub fn update_params(&mut self, change: impl FnMut(&mut Param)) {
+        let mut signature = Signature::clone(&self.signature);
+        signature.params.iter_mut().chain([&mut signature.result]).for_each(change);
+        self.signature = Intern::new(signature);
     }
 }
 

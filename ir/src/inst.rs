@@ -5,7 +5,8 @@ use std::sync::{Arc, LazyLock};
 use smallvec::SmallVec;
 
 use crate::{
-    Access, Align, AtomicOp, CallInfo, Callee, Constant, Location, Opcode, Ordering, Scope, Signature, Type, Value,
+    Access, Align, AtomicOp, CallInfo, Callee, Constant, Location, Opcode, Ordering, ParamFlags, Scope, Signature,
+    Type, Value,
 };
 
 /// An instruction, apart from its place in a function.
@@ -54,6 +55,24 @@ impl InstData {
     /// Passes leave a note in place until one has read it, so it outlives inlining and the load that it describes.
     pub fn note(ty: Type, value: Value, seen: Vec<(Constant, f32)>) -> InstData {
         InstData { observed: Some(Arc::new(Observed::Values(seen))), ..InstData::new(Opcode::Bitcast, ty, &[value]) }
+    }
+
+    /// Drops the promises whose breach is undefined behaviour, so that the instruction can run where it did not.
+    ///
+    /// Those that give poison stay, wrap flags and ranges among them: where they are broken, nothing uses the result.
+    pub fn drop_conditional_promises(&mut self) {
+        self.flags -= Flags::UNDEFINED;
+        if let Some(access) = self.access_mut() {
+            *access = Access { ordering: access.ordering, range: access.range, ..Access::default() };
+        }
+        match &mut self.detail {
+            Detail::Transfer(_, source) => *source = Align::BYTE,
+            Detail::Call(call) => Arc::make_mut(call).update_params(|param| {
+                param.flags -= ParamFlags::NOUNDEF;
+                param.dereferenceable = 0;
+            }),
+            _ => {}
+        }
     }
 
     /// Whether this is a [note](Self::note).

@@ -9,6 +9,7 @@
 #![forbid(unsafe_code)]
 
 pub mod analysis;
+pub mod assembly;
 mod builder;
 mod call;
 mod constant;
@@ -28,6 +29,7 @@ mod location;
 mod memory;
 mod module;
 mod opcode;
+mod routines;
 #[cfg(feature = "testing")]
 pub mod testing;
 pub mod text;
@@ -57,8 +59,9 @@ pub use module::{
     Data, Declaration, Definition, Hook, Linkage, Module, Relocation, SymbolFlags, SymbolKind, Visibility,
 };
 pub use opcode::{Opcode, Shape};
+pub use routines::is_routine;
 pub use types::{ArrayType, FloatKind, StructType, Type};
-pub use verify::{VerifyError, verify, verify_module};
+pub use verify::{VerifyError, verify, verify_module, verify_scopes};
 
 /// Interned text: cheap to copy and compare.
 pub type Name = Intern<String>;

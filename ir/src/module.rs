@@ -123,6 +123,8 @@ bitflags::bitflags! {
         const USED = 4;
         /// Its address need not differ from that of an equal constant.
         const UNNAMED_ADDR = 8;
+        /// The import is not the system's function of that name: the program's own library or assembly supplies it.
+        const NOBUILTIN = 16;
     }
 }
 

@@ -5,7 +5,7 @@
 use rustc_hash::{FxHashMap, FxHashSet};
 
 use crate::analysis::{reverse_postorder, solve_flow};
-use crate::{Block, Copies, Detail, Edge, Editor, Effects, Function, Inst, Scope, User, Value};
+use crate::{Block, Copies, Edge, Editor, Effects, Function, User, Value};
 
 /// A block that runs this often for each entry into its region is in a cycle that all but never ends.
 const ENDLESS: f64 = 1e10;
@@ -21,7 +21,8 @@ impl Editor {
     /// Clones `region`, and makes `entries`, which enter it, enter the clone instead.
     ///
     /// Edges within the region stay within the clone. A block's count is shared with its copy by the flow that each
-    /// now gets, and values used beyond the region meet their copies in new block parameters.
+    /// now gets, and values used beyond the region meet their copies in new block parameters. An alias scope that
+    /// the region declares is renewed in the clone, and dropped from the accesses that either declaration may precede.
     pub fn duplicate(&mut self, region: &[Block], entries: &[Edge]) -> Copies {
         self.duplicate_rejoining(region, entries, &[])
     }
@@ -44,7 +45,7 @@ impl Editor {
                 let copy = copies.block(func.target(edge)).expect("an entry edge ends in the region");
                 func.redirect(edge, copy, &func.edge_target(edge).args);
             }
-            func.renew_scopes(&insts);
+            func.renew_scopes(region, &copies, &insts);
             func.repair_ssa(region, &copies, has_one_door);
             func.share_counts(region, &copies)
         });
@@ -59,19 +60,6 @@ impl Editor {
         let mut doors = doors.chain(crossing.map(|&edge| self.target(edge)));
         let first = doors.next();
         doors.all(|door| Some(door) == first)
-    }
-
-    /// A scope declared in the region holds for one pass through it, so the copy needs scopes of its own.
-    fn renew_scopes(&mut self, insts: &[Inst]) {
-        let mut renewed = FxHashMap::default();
-        for &inst in insts {
-            if let Detail::Scope(scope) = self[inst].detail {
-                renewed.entry(scope).or_insert_with(|| Scope { id: self.new_scope_number(), ..scope });
-            }
-        }
-        if !renewed.is_empty() {
-            self.rename_scopes(insts, |scope| renewed.get(&scope).copied().unwrap_or(scope));
-        }
     }
 
     /// Gives false if the region holds a cycle that nothing leaves, whose counts do not follow from what enters it.

@@ -1,7 +1,11 @@
 //! Adding, changing, moving and removing instructions, constants and slots.
 
+use std::sync::Arc;
+
 use crate::function::{InstNode, Origin, ValueNode};
-use crate::{Block, Constant, Editor, Function, Inst, InstData, Scope, Slot, SlotData, Type, User, Value};
+use crate::{
+    Block, CallInfo, Constant, Detail, Editor, Function, Inst, InstData, Scope, Slot, SlotData, Type, User, Value,
+};
 
 impl Editor {
     /// The value of `constant`; the same for equal constants.
@@ -76,6 +80,13 @@ impl Editor {
         }
     }
 
+    /// Changes the description of `inst`, if it is a call.
+    pub fn update_call(&mut self, inst: Inst, change: impl FnOnce(&mut CallInfo)) {
+        if let Detail::Call(call) = &mut self.func.insts[inst].data.detail {
+            change(Arc::make_mut(call));
+        }
+    }
+
     /// Makes `inst` compute `data` instead, keeping its result, source location and tag.
     pub fn rewrite(&mut self, inst: Inst, data: InstData) {
         self.update(inst, |old| *old = InstData { location: old.location, tag: old.tag, ..data });
@@ -111,6 +122,13 @@ impl Editor {
     pub fn move_before(&mut self, inst: Inst, before: Inst) {
         self.unlink(inst);
         self.link(inst, self.block_of(before), Some(before));
+    }
+
+    /// Moves `inst` in front of `before`, where it may run although it would not have, and so
+    /// [drops](InstData::drop_conditional_promises) what held only where it stood.
+    pub fn speculate(&mut self, inst: Inst, before: Inst) {
+        self.func.insts[inst].data.drop_conditional_promises();
+        self.move_before(inst, before);
     }
 
     /// Moves `first` and all that follows it in its block to the end of `to`.

@@ -9,6 +9,7 @@ mod copy;
 mod counts;
 mod duplicate;
 mod insts;
+mod scopes;
 mod ssa;
 mod uses;
 

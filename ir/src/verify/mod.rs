@@ -12,7 +12,7 @@ use std::fmt;
 
 pub use module::verify_module;
 
-use crate::{Block, Function, Inst, Module, text};
+use crate::{Block, Function, Inst, Module, Scope, text};
 
 /// The first broken rule that the verifier found.
 #[derive(Clone, Debug, PartialEq, Eq)]
@@ -42,6 +42,15 @@ impl std::error::Error for VerifyError {}
 /// Checks that `func` is well formed. Symbols are checked only by [`verify_module`].
 pub fn verify(func: &Function) -> Result<(), VerifyError> {
     check_function(func).map_err(|fault| fault.describe(func, None))
+}
+
+/// Checks that an edit has left no access in an alias scope without its declaration in front.
+///
+/// A function may have such [open scopes](Function::open_scopes) from the start, so only new ones are faults.
+pub fn verify_scopes(func: &Function, open_before: &[Scope]) -> Result<(), VerifyError> {
+    let is_new = |scope: &Scope| open_before.iter().all(|old| old.domain != scope.domain);
+    let Some(Scope { domain, id }) = func.open_scopes().into_iter().find(is_new) else { return Ok(()) };
+    Err(Fault::Whole(format!("the scope {domain}:{id} is used where it has not been declared")).describe(func, None))
 }
 
 fn check_function(func: &Function) -> Result<(), Fault> {

@@ -153,13 +153,16 @@ impl Relocatable {
         symbol.is_absolute(LE).then(|| symbol.st_value(LE) as usize)
     }
 
-    /// Makes visible the local definitions whose names `is_wanted` accepts.
-    pub fn promote_locals(&mut self, is_wanted: impl Fn(&str) -> bool) {
-        for index in 1..self.symbols.len() {
-            if self.symbols[index].is_local() && is_wanted(&self.symbol_name(index)) {
-                self.set_binding(index, elf::STB_GLOBAL);
-            }
-        }
+    /// Makes the local labels of code and data visible, and gives their indices.
+    pub fn promote_labels(&mut self) -> Vec<usize> {
+        let is_label = |&index: &usize| {
+            let symbol = &self.symbols[index];
+            let is_place = matches!(symbol.st_type(), elf::STT_NOTYPE | elf::STT_FUNC | elf::STT_OBJECT | elf::STT_TLS);
+            symbol.is_local() && is_place && self.is_loaded(symbol.st_shndx(LE).into())
+        };
+        let labels: Vec<usize> = (1..self.symbols.len()).filter(is_label).collect();
+        labels.iter().for_each(|&index| self.set_binding(index, elf::STB_GLOBAL));
+        labels
     }
 
     /// Hides a definition from other objects.

@@ -1,5 +1,6 @@
 //! Compiling functions to objects that are linked into the running process.
 
+use std::borrow::Cow;
 use std::ops::Range;
 
 use inkwell::llvm_sys::target_machine::{LLVMCodeGenFileType, LLVMCodeGenOptLevel, LLVMCodeModel};
@@ -22,8 +23,13 @@ pub enum Effort {
 
 /// What the compiler needs to know about the symbols that functions refer to.
 pub trait Symbols {
-    /// The name under which the object imports `symbol`.
+    /// The name of `symbol`.
     fn name(&self, symbol: Symbol) -> &str;
+
+    /// The name under which the object imports it. See [`Declaration::object_name`](samovar_ir::Declaration::object_name).
+    fn object_name(&self, symbol: Symbol) -> Cow<'_, str> {
+        self.name(symbol).into()
+    }
 
     /// Whether `symbol` is within 2 GiB of the code. Others are reached through the GOT, and may be null.
     fn is_near(&self, symbol: Symbol) -> bool;

@@ -38,6 +38,7 @@ fn write(module: &Module, format: Format, cpu: &Cpu) -> Result<Vec<u8>, String> 
     let model = if is_small { LLVMCodeModel::LLVMCodeModelSmall } else { LLVMCodeModel::LLVMCodeModelMedium };
     let machine = Machine::new(cpu.name(), cpu.features(), LLVMCodeGenOptLevel::LLVMCodeGenLevelDefault, model)?;
     let mut lowerer = Lowerer::new(Purpose::AheadOfTime, cpu);
+    lowerer.keeps_type_paths = matches!(format, Format::Text | Format::Bitcode);
     let (output, names) = (machine.new_module(&lowerer.context), Names(module));
     let mut unit = Unit::new(&mut lowerer, &output, &names);
     for key in ["PIC Level", "PIE Level"] {

@@ -80,7 +80,7 @@ impl Image {
                 // ORC tells even local symbols apart by name.
                 object.rename(index, &link.unused_name(format!("{name}.stub")));
             }
-            let address = match link.symbols().lookup(&name) {
+            let address = match link.symbols().lookup_object_name(&name) {
                 _ if let Some(table) = COUNTERS.iter().position(|&table| table == name) => Ok(code.counters[table]),
                 _ if name == REGIONS => Ok(code.regions),
                 Some(symbol) => self.place(link, symbol),

@@ -19,13 +19,13 @@ impl Link {
     /// Adds a file: bitcode, `.ll`, `.sir`, an archive, a native object or shared library, or C, C++ or Rust source.
     pub fn add_file(&mut self, path: &Path) -> Result<()> {
         self.add_path(path, 0)?;
-        self.pull_members()
+        self.finish_adding()
     }
 
     /// Adds an input that is not a file, such as standard input. Text is `.sir` if `name` or its first line says so.
     pub fn add_bytes(&mut self, name: &str, bytes: Vec<u8>) -> Result<()> {
         self.add_contents(name, bytes)?;
-        self.pull_members()
+        self.finish_adding()
     }
 
     /// `depth` counts the linker scripts that led here.
@@ -49,7 +49,7 @@ impl Link {
         if bytes.is_empty() {
             Err(Error::input(name, "the input is empty"))
         } else if bytes.starts_with(&ELFMAG) {
-            self.add_object(name, bytes, None)
+            self.add_object(name, bytes)
         } else if ARCHIVE_MAGIC.iter().any(|magic| bytes.starts_with(magic)) {
             self.add_archive(name, bytes)
         } else if is_bitcode(&bytes) {

@@ -26,7 +26,7 @@ impl Link {
     /// Adds `libNAME.so` or `libNAME.a`, or with a leading colon the file of exactly that name, as `-l` does.
     pub fn add_library(&mut self, name: &str) -> Result<()> {
         self.add_named_library(name, 0)?;
-        self.pull_members()
+        self.finish_adding()
     }
 
     fn add_named_library(&mut self, name: &str, depth: usize) -> Result<()> {
@@ -60,6 +60,11 @@ impl Link {
         // A library's own definitions give way to the program's, so they are wanted as much as its imports.
         let names = library.dynamic_symbols().filter_map(|symbol| symbol.name().ok());
         self.wanted_by_libraries.extend(names.map(String::from));
+        let stem = path.file_name().and_then(|file| file.to_str()?.strip_prefix("lib")?.split(".so").next());
+        if stem.is_none_or(|stem| !IMPLIED.contains(&stem)) {
+            let defined = library.dynamic_symbols().filter(|symbol| !symbol.is_undefined());
+            self.defined_by_libraries.extend(defined.filter_map(|symbol| symbol.name().ok()).map(String::from));
+        }
         self.libraries.push(std::path::absolute(path).map_err(Error::file(path))?);
         Ok(true)
     }

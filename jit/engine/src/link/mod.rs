@@ -3,12 +3,15 @@
 //! Only declarations are read here. A body or initialiser is lifted when [`Link::definition`] is asked for it.
 
 mod archive;
+mod assembly;
 mod changes;
 mod initializers;
 mod inputs;
 mod library;
 mod native;
+mod promises;
 mod resolve;
+mod signatures;
 mod source;
 mod support;
 mod unit;
@@ -44,6 +47,8 @@ pub struct Link {
     exposed: FxHashSet<Symbol>,
     /// The symbols that shared libraries refer to.
     wanted_by_libraries: Vec<String>,
+    /// The symbols that shared libraries other than the system's define.
+    defined_by_libraries: Vec<String>,
     has_aliases: bool,
     replaceable: Vec<Symbol>,
     replacement: Option<changes::Replacement>,
@@ -90,17 +95,33 @@ impl Link {
 
     /// Lifts the definition of `symbol`, if an input in IR has it.
     pub(crate) fn definition(&self, symbol: Symbol) -> Result<Option<Definition>> {
-        let (unit, local) = match self.origins[symbol] {
-            Origin::Unit(unit, local) => (&self.units[unit], local),
+        let (index, local) = match self.origins[symbol] {
+            Origin::Unit(unit, local) => (unit, local),
             Origin::Alias(target, offset) => return Ok(Some(Definition::Alias(target, offset))),
             Origin::Common => return Ok(Some(Definition::Variable(Data::default()))),
             _ => return Ok(None),
         };
+        let unit = &self.units[index];
         let mut definition = unit.definition(local)?;
         if self.has_aliases || !unit.keeps_handles {
             definition.map_symbols(&mut |local| self.unaliased(unit.symbols[local]));
         }
-        Ok(Some(definition))
+        Ok(Some(match definition {
+            Definition::Function(func) => Definition::Function(self.as_linked(index, func)),
+            other => other,
+        }))
+    }
+
+    /// The program's symbol, if any, that a code generator's call of the support routine `name` binds to.
+    pub(crate) fn routine(&self, name: &str) -> Option<Symbol> {
+        self.symbols.routine(name)
+    }
+
+    /// Completes the link for the inputs so far.
+    fn finish_adding(&mut self) -> Result<()> {
+        self.pull_members()?;
+        self.mark_supplied_imports();
+        Ok(())
     }
 
     /// Lifts the body of `symbol`.
@@ -117,6 +138,9 @@ impl Link {
             return Err(Error::input(&object.name, "this is machine code, which can only be run; give its bitcode"));
         }
         let mut module = self.symbols.clone();
+        for (index, unit) in self.units.iter().enumerate().filter(|(_, unit)| !unit.asm.trim().is_empty()) {
+            module.asm.extend([&self.in_program_names(index, &unit.asm), "\n"]);
+        }
         for symbol in self.symbols.symbols() {
             match self.definition(symbol)? {
                 // Text in our own form stays as it was written, so that a reduced test case replays exactly.
@@ -127,7 +151,9 @@ impl Link {
                 // What assembly defines is an import as far as the IR is concerned.
                 None if module[symbol].linkage.has_definition() => {
                     let import = Declaration::new(&module[symbol].name, module[symbol].kind, Linkage::Import);
-                    module.redeclare(symbol, import);
+                    let is_code = import.kind == SymbolKind::Function;
+                    let flags = if is_code { SymbolFlags::NOBUILTIN } else { SymbolFlags::empty() };
+                    module.redeclare(symbol, Declaration { flags, ..import });
                 }
                 None => {}
             }
@@ -175,7 +201,9 @@ impl Link {
     /// Whether something other than the IR may refer to `symbol`.
     pub(crate) fn is_exposed(&self, symbol: Symbol) -> bool {
         let declaration = &self.symbols[symbol];
-        self.exposed.contains(&symbol) || declaration.flags.contains(SymbolFlags::USED) || declaration.section.is_some()
+        let is_kept = declaration.flags.contains(SymbolFlags::USED) || declaration.section.is_some();
+        let is_routine = declaration.linkage != Linkage::Internal && samovar_ir::is_routine(&declaration.name);
+        is_kept || is_routine || self.exposed.contains(&symbol)
     }
 
     /// `name`, made longer if need be until no symbol has it.

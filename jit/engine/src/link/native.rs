@@ -3,12 +3,11 @@
 use std::sync::Arc;
 
 use samovar_ir::{Declaration, Linkage, Symbol, SymbolKind};
-use samovar_llvm::{Compiler, Cpu, Effort};
 
 use super::initializers::classify_section;
 use super::{Link, Origin};
+use crate::Result;
 use crate::elf::Relocatable;
-use crate::{Error, Result};
 
 /// A relocatable object, and what its symbols came to.
 #[derive(Clone)]
@@ -24,28 +23,19 @@ pub(crate) struct NativeObject {
 }
 
 impl Link {
-    pub(super) fn add_module_asm(&mut self, unit: usize, asm: &str) -> Result<()> {
-        let name = self.units[unit].name.clone();
-        let object = Compiler::new(Effort::Fast, &Cpu::default())?.assemble(asm);
-        self.symbols.asm.extend([asm, "\n"]);
-        self.add_object(&name, object.map_err(|cause| Error::input(&name, cause))?, Some(unit))
+    pub(super) fn add_object(&mut self, name: &str, bytes: Vec<u8>) -> Result<()> {
+        self.add_relocatable(name, Relocatable::parse(name, bytes)?, None)
     }
 
-    pub(super) fn add_object(&mut self, name: &str, bytes: Vec<u8>, asm_of: Option<usize>) -> Result<()> {
-        let mut object = Relocatable::parse(name, bytes)?;
+    pub(super) fn add_relocatable(&mut self, name: &str, object: Relocatable, asm_of: Option<usize>) -> Result<()> {
         object.check_loadable()?;
-        if asm_of.is_some() {
-            // A module's functions can see the labels of its assembly that other inputs cannot.
-            object.promote_locals(|name| self.symbols.lookup(name).is_some_and(|symbol| self.is_import(symbol)));
-        }
         let (index, object) = (self.objects.len(), Arc::new(object));
         let (symbols, sections) = (Vec::new(), Vec::new());
         self.objects.push(NativeObject { name: name.into(), object: object.clone(), symbols, sections, asm_of });
 
         for (position, declaration) in object.declarations() {
             let is_defined = declaration.linkage.has_definition();
-            let own =
-                self.symbols.lookup(&declaration.name).filter(|&symbol| !is_defined && self.is_in(symbol, asm_of));
+            let own = asm_of.filter(|_| !is_defined).and_then(|unit| self.own_symbol(unit, &declaration.name));
             let origin = match declaration.linkage {
                 Linkage::Common => Origin::Common,
                 _ if is_defined => Origin::Object(index),
@@ -66,9 +56,5 @@ impl Link {
             self.note_initializer_array(symbol);
         }
         Ok(())
-    }
-
-    fn is_in(&self, symbol: Symbol, unit: Option<usize>) -> bool {
-        matches!(self.origins[symbol], Origin::Unit(home, _) if Some(home) == unit)
     }
 }

@@ -57,7 +57,9 @@ impl Link {
             while self.symbols.lookup(&renamed.name).is_some() {
                 renamed.name = format!("{}.{}", renamed.name, symbol.as_u32());
             }
+            let name = self.symbols[symbol].name.clone();
             self.symbols.redeclare(symbol, renamed);
+            self.note_own_name(symbol, &name);
         }
         is_internal
     }

@@ -53,7 +53,7 @@ impl Link {
             module.define(symbol, Definition::Function(func.finish()));
         }
         let units = self.units.len();
-        self.add_module("the C library", module)?;
+        self.add_unchecked_module("the C library", module)?;
         self.units[units].is_implied = true;
         Ok(())
     }

@@ -2,9 +2,11 @@
 
 use std::sync::{Arc, Mutex};
 
-use samovar_ir::{Declaration, Definition, Hook, Linkage, Module, PrimaryMap, Symbol, SymbolKind};
+use rustc_hash::FxHashMap;
+use samovar_ir::{Declaration, Definition, Hook, Intern, Linkage, Module, PrimaryMap, Signature, Symbol, SymbolKind};
 use samovar_llvm::Bitcode;
 
+use super::signatures::{Call, outward_calls};
 use super::{Link, Origin, Phase};
 use crate::{Error, Result, lock};
 
@@ -22,6 +24,12 @@ pub(super) struct Unit {
     /// Whether the engine added it, and not the user.
     pub is_implied: bool,
     pub bytes: usize,
+    /// The assembly that stands outside its functions.
+    pub asm: Arc<str>,
+    /// Its statics and labels that objects know by another name, by the name that its assembly uses.
+    pub renamed: Arc<FxHashMap<String, Symbol>>,
+    /// The calls that must match their callees' definitions.
+    pub calls: Arc<[Call]>,
     reader: Arc<Reader>,
 }
 
@@ -44,6 +52,12 @@ impl Unit {
         matches!(*self.reader, Reader::Bitcode(..))
     }
 
+    /// The signature of a function that a user's module in memory defines.
+    pub fn signature(&self, local: Symbol) -> Option<Intern<Signature>> {
+        let Reader::Memory(module) = &*self.reader else { return None };
+        module.function(local).filter(|_| !self.is_implied).map(|func| func.signature)
+    }
+
     pub fn definition(&self, local: Symbol) -> Result<Definition> {
         match &*self.reader {
             Reader::Bitcode(bitcode, _) => Ok(lock(bitcode).definition(local)?),
@@ -56,13 +70,22 @@ impl Unit {
 
 impl Link {
     /// Adds a module, once it has been verified.
+    ///
+    /// A direct call between it and another module that is not bitcode must have the signature of the definition.
     pub fn add_module(&mut self, name: &str, module: Module) -> Result<()> {
+        let (index, calls) = (self.units.len(), outward_calls(&module));
+        self.add_unchecked_module(name, module)?;
+        self.units[index].calls = calls.into();
+        self.check_calls(index)
+    }
+
+    pub(super) fn add_unchecked_module(&mut self, name: &str, module: Module) -> Result<()> {
         samovar_ir::verify_module(&module).map_err(|cause| Error::input(name, cause))?;
         let mut interface = module.clone();
         module.symbols().for_each(|symbol| drop(interface.take_definition(symbol)));
         let bytes = module.functions().map(|(_, func)| func.size()).sum();
         self.add_unit(name, interface, Reader::Memory(module), bytes)?;
-        self.pull_members()
+        self.finish_adding()
     }
 
     pub(super) fn add_bitcode(&mut self, name: &str, bytes: Vec<u8>) -> Result<()> {
@@ -81,10 +104,13 @@ impl Link {
             keeps_handles,
             is_implied: false,
             bytes,
+            asm: std::mem::take(&mut interface.asm).into(),
+            renamed: Arc::default(),
+            calls: Arc::default(),
             reader,
         });
         let hooks = [&mut interface.constructors, &mut interface.destructors].map(std::mem::take);
-        let asm = std::mem::take(&mut interface.asm);
+        let assembled = self.assemble(index, &mut interface)?;
         let origin = |local, declaration: &Declaration| {
             if declaration.linkage.has_definition() { Origin::Unit(index, local) } else { Origin::Import }
         };
@@ -104,6 +130,10 @@ impl Link {
         for (local, &symbol) in symbols.iter() {
             if self.origins[symbol] == Origin::Unit(index, local) {
                 self.note_initializer_array(symbol);
+                let own = if keeps_handles { &self.symbols[symbol] } else { &interface[local] };
+                if own.linkage == Linkage::Internal && own.name != self.symbols[symbol].object_name() {
+                    self.note_own_name(symbol, &own.name.clone());
+                }
                 if self.symbols[symbol].kind == SymbolKind::Alias {
                     self.origins[symbol] = self.follow_alias(index, local, &interface)?;
                     self.has_aliases = true;
@@ -113,7 +143,7 @@ impl Link {
         for (phase, hooks) in [Phase::Start, Phase::Exit].into_iter().zip(hooks) {
             hooks.into_iter().for_each(|hook| self.add_hook(phase, Hook { function: symbols[hook.function], ..hook }));
         }
-        if asm.trim().is_empty() { Ok(()) } else { self.add_module_asm(index, &asm) }
+        assembled.map_or(Ok(()), |assembled| self.add_assembled(index, assembled))
     }
 
     /// `interface` is the unit's own table, or empty if the program took that over.

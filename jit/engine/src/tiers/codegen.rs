@@ -120,6 +120,10 @@ impl Symbols for Imports<'_> {
         &self.link.symbols()[symbol].name
     }
 
+    fn object_name(&self, symbol: Symbol) -> std::borrow::Cow<'_, str> {
+        self.link.symbols()[symbol].object_name()
+    }
+
     fn is_near(&self, symbol: Symbol) -> bool {
         is_table(self.name(symbol)) || is_near(self.link, symbol)
     }

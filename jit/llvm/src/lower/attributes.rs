@@ -43,6 +43,8 @@ impl Lowerer {
             Purpose::Full => binding | protectors | FnFlags::NOUNWIND | FnFlags::NULL_IS_VALID,
             Purpose::AheadOfTime => FnFlags::all(),
         };
+        // The backend leaves calls of a `nounwind` function out of the caller's table, where an exception terminates.
+        let wanted = if needs.calls { wanted - FnFlags::NOUNWIND } else { wanted };
         let mut list = self.promises(&func.attrs, wanted, self.purpose == Purpose::AheadOfTime);
         list.push(self.context.enum_attribute(ATTRIBUTES.uwtable, ASYNCHRONOUS_TABLES));
         let settings = self.settings(&func.attrs, needs);

@@ -44,7 +44,7 @@ impl Unit<'_> {
     }
 
     fn declare(&mut self, declaration: &Declaration, definition: Option<&Definition>) -> Val {
-        let (name, null) = (&declaration.name, self.lowerer.ty(Type::PTR).zero());
+        let (name, null) = (&*declaration.object_name(), self.lowerer.ty(Type::PTR).zero());
         let (code, bytes) =
             (self.lowerer.ty(Type::Void).function(&[], true), self.lowerer.ty(Type::I8).array(declaration.size));
         let is_data = declaration.size > 0 || declaration.flags.contains(SymbolFlags::THREAD_LOCAL);

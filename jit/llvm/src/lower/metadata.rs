@@ -42,7 +42,8 @@ impl Lowerer {
         if let Some(&known) = self.metadata.tags.get(&tag) {
             return known;
         }
-        let operands = [self.tbaa_type(tag.base), self.tbaa_type(tag.access), self.number(Type::I64, tag.offset)];
+        let (base, offset) = if self.keeps_type_paths { (tag.base, tag.offset) } else { (tag.access, 0) };
+        let operands = [self.tbaa_type(base), self.tbaa_type(tag.access), self.number(Type::I64, offset)];
         let node = self.attachment(&operands);
         self.metadata.tags.insert(tag, node);
         node

@@ -35,6 +35,9 @@ pub enum Purpose {
 /// A context, and what has been lowered into it that any module can use.
 pub struct Lowerer {
     pub context: Context,
+    /// Whether alias tags say which structure an access is in. The backend would take two compilers' descriptions of
+    /// one structure for different types, and gains next to nothing from them.
+    pub keeps_type_paths: bool,
     purpose: Purpose,
     cpu: Cpu,
     kinds: MetadataKinds,
@@ -51,6 +54,7 @@ impl Lowerer {
         Lowerer {
             kinds: MetadataKinds::new(&context),
             context,
+            keeps_type_paths: false,
             purpose,
             cpu: cpu.clone(),
             types: FxHashMap::default(),
@@ -90,7 +94,7 @@ impl<'a> Unit<'a> {
         if let Some(&known) = self.globals.get(&symbol) {
             return known;
         }
-        let global = self.import(self.symbols.name(symbol), self.symbols.is_near(symbol), function_type);
+        let global = self.import(&self.symbols.object_name(symbol), self.symbols.is_near(symbol), function_type);
         self.globals.insert(symbol, global);
         global
     }

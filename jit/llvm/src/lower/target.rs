@@ -22,6 +22,8 @@ pub(super) struct Needs {
     /// It calls intrinsics that only some x86 CPUs have.
     extensions: bool,
     frame_pointer: bool,
+    /// It calls an address, so an exception may pass through it whatever its file promised.
+    pub calls: bool,
     pub personality: bool,
     pub thread_locals: bool,
 }
@@ -37,6 +39,7 @@ impl Needs {
                 needs.own_target |= is_half(data.ty) || data.args.first().is_some_and(|&arg| is_half(func.ty(arg)));
             }
             let Some(call) = data.call() else { continue };
+            needs.calls |= call.callee == Callee::Value;
             match call.callee {
                 Callee::Intrinsic(name) => {
                     needs.extensions |= name.starts_with("llvm.x86.");

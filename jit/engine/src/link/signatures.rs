@@ -1,0 +1,48 @@
+//! Checking the calls between modules that were built in memory or read from `.sir` text.
+//!
+//! Bitcode is left out: C may call a function through a loose prototype, and natively that links.
+
+use rustc_hash::FxHashSet;
+use samovar_ir::{Intern, Linkage, Module, Signature, Symbol};
+
+use super::{Link, Origin};
+use crate::typed::check_signature;
+use crate::{Error, Result};
+
+/// A callee, by the calling unit's own handle, and a signature that it is called with.
+pub(super) type Call = (Symbol, Intern<Signature>);
+
+/// The direct calls in `module` of what another input may define, without repeats.
+pub(super) fn outward_calls(module: &Module) -> Vec<Call> {
+    let calls = module.functions().flat_map(|(_, func)| {
+        func.all_insts().filter_map(|inst| Some((func.direct_callee(inst)?, func[inst].call()?.signature)))
+    });
+    let mut seen = FxHashSet::default();
+    calls.filter(|&call| module[call.0].linkage != Linkage::Internal && seen.insert(call)).collect()
+}
+
+impl Link {
+    /// Checks the calls that `new` makes into the other units, and those that they make into it.
+    pub(super) fn check_calls(&self, new: usize) -> Result<()> {
+        for (caller, unit) in self.units.iter().enumerate() {
+            for &(local, called) in unit.calls.iter() {
+                let symbol = self.unaliased(unit.symbols[local]);
+                let body = if let Origin::Replaceable(body) = self.origins[symbol] { body } else { symbol };
+                let Origin::Unit(home, local) = self.origins[body] else { continue };
+                let is_new = (caller == new) != (home == new);
+                let Some(defined) = self.units[home].signature(local).filter(|_| is_new) else { continue };
+                let mut fixed = Signature::clone(&called);
+                fixed.params.truncate(called.variadic.map_or(usize::MAX, |count| count as usize));
+                check_signature(&self.symbols[symbol].name, &fixed, &defined).map_err(|error| match error {
+                    Error::TypeMismatch { name, expected, found } => Error::TypeMismatch {
+                        name,
+                        expected: format!("{expected}, as {} calls it", unit.name),
+                        found: format!("{found} in {}", self.units[home].name),
+                    },
+                    other => other,
+                })?;
+            }
+        }
+        Ok(())
+    }
+}
