@@ -17,6 +17,7 @@ mod outline;
 mod pass;
 mod pipeline;
 mod program;
+mod promises;
 mod scalar;
 mod specialize;
 mod table;

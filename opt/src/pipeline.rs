@@ -6,7 +6,7 @@ use samovar_ir::analysis::{CallGraph, estimate_probabilities};
 use samovar_ir::{Block, Definition, Editor, Function, Module, Quality, Symbol};
 
 use crate::table::{CANONICAL, STANDARD, TIDY};
-use crate::{Changed, Context, Facts, Limits, Observer, PASSES, Pass, Program, Run};
+use crate::{Changed, Context, Facts, Limits, Observer, PASSES, Pass, Program, Run, promises};
 
 /// Why a pipeline could not be made or run.
 #[derive(Clone, Debug, thiserror::Error)]
@@ -125,6 +125,7 @@ impl Pipeline {
             estimate_probabilities(&mut func);
         }
         func.rebalance();
+        promises::confine(&mut func, &mut cx);
         // The passes that found nothing to do in the function as it stands, and so would find nothing again.
         let mut idle: Vec<&str> = Vec::new();
         for pass in &self.passes {
@@ -157,6 +158,7 @@ impl Pipeline {
         if matches!(pass.run, Run::Module(_)) || !cx.observer.permit(cx.symbol, pass.name) {
             return Ok(None);
         }
+        let open_before = if self.verify_each { func.open_scopes() } else { Vec::new() };
         let started = Instant::now();
         cx.pass = pass.name;
         let changed = apply(pass.run, func, cx);
@@ -166,7 +168,9 @@ impl Pipeline {
         }
         cx.observer.after_pass(cx.symbol, pass.name, func, changed, started.elapsed());
         if self.verify_each && changed == Changed::Yes {
-            samovar_ir::verify(func).map_err(|cause| Error::Invalid { pass: pass.name, cause: cause.to_string() })?;
+            samovar_ir::verify(func)
+                .and_then(|()| samovar_ir::verify_scopes(func, &open_before))
+                .map_err(|cause| Error::Invalid { pass: pass.name, cause: cause.to_string() })?;
         }
         Ok(Some(changed))
     }

@@ -44,7 +44,7 @@ impl Object {
 }
 
 /// The objects of one function.
-pub(super) struct Objects {
+pub(crate) struct Objects {
     /// Values from this index on are newer than some answers, and may merge pointers that were found not to escape.
     value_limit: usize,
     objects: RefCell<FxHashMap<Value, Object>>,

@@ -24,7 +24,7 @@ pub(crate) use bits::{Bits, KnownBits};
 pub(crate) use comparison::{Comparison, Relation, as_unsigned};
 pub(crate) use conditions::{consequences, edge_case};
 pub use escape::Object;
-pub(crate) use escape::{captures, follow_pointer};
+pub(crate) use escape::{Objects, captures, follow_pointer};
 pub(crate) use frame::{calls_returns_twice, can_return_again, is_stack_token, is_walked, needs_own_frame};
 pub use induction::{Atom, CountedExit, Induction, Linear, LoopShape, Recurrence, Span, Terms, View};
 pub(crate) use knowledge::Knowledge;

@@ -4,8 +4,8 @@
 use rustc_hash::FxHashMap;
 use samovar_ir::analysis::Order;
 use samovar_ir::{
-    Block, Constant, Definition, Editor, Flags, Function, Inst, Intern, Opcode, ParamFlags, SecondaryMap, Signature,
-    Symbol, SymbolKind, Type, User, Value,
+    Block, Constant, Definition, Editor, Flags, Function, Inst, Intern, Module, Opcode, ParamFlags, SecondaryMap,
+    Signature, Symbol, SymbolKind, Type, User, Value,
 };
 
 use super::Facts;
@@ -30,11 +30,11 @@ struct Survey(SecondaryMap<Symbol, Usage>);
 
 pub fn learn_about_globals(program: &dyn Program, facts: &mut Facts) {
     let (mut survey, symbols) = (Survey::default(), program.symbols());
-    if !program.visit_definitions(&mut |symbol, definition| survey.read(symbol, definition)) {
+    if !program.visit_definitions(&mut |symbol, definition| survey.read(symbol, definition, symbols)) {
         return;
     }
     let hooks = symbols.constructors.iter().chain(&symbols.destructors).map(|hook| hook.function);
-    hooks.chain(symbols.lookup("main")).for_each(|symbol| survey.lose(symbol));
+    hooks.chain(symbols.lookup("main")).chain(symbols.named_in(&symbols.asm)).for_each(|symbol| survey.lose(symbol));
     for symbol in
         symbols.symbols().filter(|&symbol| symbols[symbol].linkage.has_definition() && program.is_private(symbol))
     {
@@ -81,11 +81,12 @@ impl Survey {
         (self.0[symbol].is_written, self.0[symbol].is_pointed_to) = (true, true);
     }
 
-    fn read(&mut self, symbol: Symbol, definition: &Definition) {
+    fn read(&mut self, symbol: Symbol, definition: &Definition, symbols: &Module) {
         match definition {
             Definition::Function(func) => {
                 self.expect_signature(symbol, func.signature);
                 self.read_function(func);
+                symbols.named_in_assembly_of(func).for_each(|named| self.lose(named));
             }
             Definition::Variable(data) => {
                 let named = data.relocations.iter().flat_map(|address| [Some(address.target), address.minus]);

@@ -12,6 +12,7 @@ mod summary;
 
 pub use facts::Facts;
 pub use globals::{learn_about_globals, propagate_arguments};
+pub(crate) use inline::Templates;
 pub use inline::inline;
 pub(crate) use memo::Memo;
 pub use placement::arrange_functions;

@@ -1,6 +1,6 @@
 //! The last step for a module that is written out: which functions it keeps, and which the linker puts together.
 
-use samovar_ir::{Declaration, EntitySet, Function, Linkage, Module, Quality, Symbol, Visibility};
+use samovar_ir::{Declaration, Definition, EntitySet, Function, Linkage, Module, Quality, Symbol, Visibility};
 
 use super::inline::work;
 use crate::Program;
@@ -32,12 +32,15 @@ fn drop_unused(module: &mut Module) {
     let is_optional = |module: &Module, symbol| module.function(symbol).is_some() && module.is_private(symbol);
     let hooks = module.constructors.iter().chain(&module.destructors).map(|hook| hook.function);
     let roots = Module::symbols(module).filter(|&symbol| !is_optional(module, symbol));
-    let mut pending: Vec<Symbol> = roots.chain(hooks).collect();
+    let mut pending: Vec<Symbol> = roots.chain(hooks).chain(module.named_in(&module.asm)).collect();
     let mut used = EntitySet::new();
     while let Some(symbol) = pending.pop() {
         if used.insert(symbol)
             && let Some(mut definition) = module.take_definition(symbol)
         {
+            if let Definition::Function(func) = &definition {
+                pending.extend(module.named_in_assembly_of(func));
+            }
             definition.map_symbols(&mut |named| (pending.push(named), named).1);
             module.define(symbol, definition);
         }

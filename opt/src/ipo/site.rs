@@ -1,10 +1,6 @@
 //! Call sites: taking a `call` or `invoke` out of the graph, so that other code can stand in its place.
 
-use std::sync::Arc;
-
-use samovar_ir::{
-    Block, CallInfo, Detail, Editor, Function, Inst, InstData, Opcode, Param, Pointee, Signature, Target, Type, Value,
-};
+use samovar_ir::{Block, Editor, Function, Inst, InstData, Opcode, Param, Pointee, Signature, Target, Type, Value};
 
 /// Splitting a block costs its length, so blocks are first cut to about this many instructions.
 const BLOCK_LENGTH: usize = 256;
@@ -92,15 +88,6 @@ pub fn cut_long_blocks(func: &mut Editor) {
         }
     }
     cuts.into_iter().for_each(|inst| _ = func.split_block(inst));
-}
-
-/// Changes the description of `call`.
-pub fn update_call(func: &mut Editor, call: Inst, change: impl FnOnce(&mut CallInfo)) {
-    func.update(call, |data| {
-        if let Detail::Call(info) = &mut data.detail {
-            change(Arc::make_mut(info));
-        }
-    });
 }
 
 /// Whether a call with one signature passes what a function with the other expects.

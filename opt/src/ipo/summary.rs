@@ -12,9 +12,10 @@ use samovar_ir::{
 };
 
 use super::inline::Templates;
-use super::site::{calls_in, sort_hottest_first, update_call};
+use super::site::{calls_in, sort_hottest_first};
 use super::{Memo, library};
 use crate::analysis::{Aliases, Object, captures, follow_pointer};
+use crate::promises::{self, floats};
 use crate::{Changed, Context};
 
 /// How deeply callees of callees are read.
@@ -54,7 +55,7 @@ fn annotate_calls(func: &mut Editor, cx: &mut Context) -> Changed {
     let mut changed = Changed::No;
     for call in calls {
         let Some(symbol) = func.direct_callee(call) else { continue };
-        let known = library::summary(func, call, symbol, cx).map(Rc::new);
+        let known = library::summary(func, call, cx.program.symbols()).map(Rc::new);
         let Some(summary) = known.or_else(|| summary_for(func, call, symbol, cx)) else { continue };
         if annotate(func, call, &summary) | use_result(func, call, &summary) {
             cx.applied(
@@ -84,7 +85,7 @@ fn annotate(func: &mut Editor, call: Inst, summary: &Summary) -> bool {
     }
     let is_new = attrs != *old.attrs || signature != *old.signature;
     if is_new {
-        update_call(func, call, |info| (info.attrs, info.signature) = (Intern::new(attrs), Intern::new(signature)));
+        func.update_call(call, |info| (info.attrs, info.signature) = (Intern::new(attrs), Intern::new(signature)));
     }
     is_new
 }
@@ -116,20 +117,26 @@ fn summary_for(func: &Function, call: Inst, symbol: Symbol, cx: &mut Context) ->
         }
     }
     let (defined, summary) = cx.memo.summaries.made.get(&symbol)?.as_ref()?;
-    super::site::is_called_as_defined(&func[call].call()?.signature, defined).then(|| summary.clone())
+    let call = func[call].call().filter(|call| !call.attrs.flags.contains(FnFlags::STRICTFP))?;
+    super::site::is_called_as_defined(&call.signature, defined).then(|| summary.clone())
 }
 
 fn read_body(symbol: Symbol, body: &Function, cx: &mut Context) -> Summary {
     let mut func = Editor::new(body.clone());
     func.remove_unreachable_blocks();
+    promises::export(&mut func, cx);
     let mut inner = Context { symbol, observer: &mut (), memo: Memo::for_callee(&mut cx.memo), ..*cx };
     inner.memo.summaries.depth += 1;
     annotate_calls(&mut func, &mut inner);
     inner.memo.summaries.depth -= 1;
     let aliases = Aliases::new(&func, &inner);
-    let memory = func
+    let mut memory = func
         .all_insts()
         .fold(Memory::empty(), |memory, inst| memory | memory_of(&func, inst, &aliases, cx.program.symbols()));
+    if floats::uses_environment(cx.program.symbols()) && floats::computes_floats(&func) {
+        // The rounding mode and the exception flags.
+        memory |= Memory::READS_HIDDEN | Memory::WRITES_HIDDEN;
+    }
     let params = func.params(func.entry()).iter().zip(&func.signature.params);
     let params = params.map(|(&value, param)| {
         if param.ty.is_ptr() && param.pointee.is_none_or(|to| !matches!(to, Pointee::ByVal(_))) {

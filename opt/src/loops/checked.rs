@@ -4,14 +4,14 @@
 //! This frees the bounds and base pointers of loops over bytes, and of any loop in code without type-based aliasing.
 
 use indexmap::IndexSet;
-use rustc_hash::FxBuildHasher;
-use samovar_ir::{Editor, Effects, Function, Inst, IntCond, Opcode, Type, User, Value};
+use rustc_hash::{FxBuildHasher, FxHashSet};
+use samovar_ir::{Editor, Effects, Flags, Function, Inst, IntCond, Opcode, Type, User, Value};
 
 use super::indvars::sole_exact_exit;
 use super::licm::{LoopMemory, certain_to_run};
 use super::trips::LIKELY;
 use super::visit::{Candidate, Edit, Verdict, Visit, require, visit_loops};
-use crate::analysis::{CountedExit, Induction, Linear, LoopShape, Recurrence};
+use crate::analysis::{Aliases, CountedExit, Induction, Linear, LoopShape, Recurrence};
 use crate::{Budget, Changed, Context};
 
 /// Steps and trip counts below this multiply without overflow.
@@ -33,7 +33,7 @@ fn hoist(func: &mut Editor, lp: &Candidate, budget: &mut Budget, cx: &mut Contex
     require(lp.expected_trips(func) >= cx.limits.checked_hoist_trips, "the loop is too short to pay for checks")?;
 
     // The trip count and the addresses often show only once the loads are invariant, so this is tried out.
-    let trial = Trial::hoist(func, lp);
+    let trial = Trial::hoist(func, lp, cx);
     let checks = Checks::of(func, lp, &trial, cx);
     trial.restore_uses(func);
     let checks = checks.and_then(|checks| lp.pay_for_copies(func, budget, size).map(|()| checks));
@@ -62,19 +62,28 @@ struct Trial {
 }
 
 impl Trial {
-    fn hoist(func: &mut Editor, lp: &LoopShape) -> Trial {
+    /// The copies run before the checks. So one may give a *stale* value, which a store earlier in the iteration would
+    /// have replaced: nothing is promised about that, and nothing is loaded through it.
+    fn hoist(func: &mut Editor, lp: &LoopShape, cx: &Context) -> Trial {
         let (certain, mut moves) = (certain_to_run(func, lp), Vec::new());
+        let (mut stale, overwritten) = (FxHashSet::default(), loads_after_their_stores(func, lp, cx));
         for inst in lp.insts(func).collect::<Vec<_>>() {
             let (mut data, effects) = (func[inst].clone(), func.effects(inst));
+            let has_stale_operand = data.args.iter().any(|arg| stale.contains(arg));
             let may_move = match data.opcode {
-                Opcode::Load => certain.contains(&inst) && !effects.contains(Effects::ORDERED),
+                Opcode::Load => certain.contains(&inst) && !effects.contains(Effects::ORDERED) && !has_stale_operand,
                 opcode => effects.is_speculatable() && data.call().is_none() && !opcode.is_terminator(),
             };
             if may_move && data.args.iter().all(|&arg| lp.is_invariant(func, arg)) {
+                let is_stale = has_stale_operand || overwritten.contains(&inst);
+                if is_stale {
+                    data.flags -= Flags::POISON | Flags::UNDEFINED;
+                }
                 if let Some(access) = data.access_mut() {
-                    access.scopes = None;
+                    (access.scopes, access.range) = (None, access.range.filter(|_| !is_stale));
                 }
                 let (result, early) = (func.result(inst), func.at_end(lp.preheader).add(data));
+                stale.extend(is_stale.then_some(early));
                 let users = func.users(result).into_vec();
                 func.replace_uses(result, early);
                 moves.push(Move { inst, early: func.as_inst(early).expect("it was just added"), users });
@@ -88,6 +97,20 @@ impl Trial {
             users.iter().for_each(|&user| func.replace_operand(user, func.result(*early), func.result(*inst)));
         }
     }
+}
+
+/// The loads of `lp` that a store earlier in the same iteration may write to.
+fn loads_after_their_stores(func: &Editor, lp: &LoopShape, cx: &Context) -> FxHashSet<Inst> {
+    let (aliases, mut writers, mut loads) =
+        (Aliases::across_in(func, lp.loops.clone(), lp.id, cx), Vec::new(), FxHashSet::default());
+    for inst in lp.insts(func) {
+        if func.effects(inst).contains(Effects::WRITES) {
+            writers.push(inst);
+        } else if let Some(place) = aliases.place(func, inst) {
+            loads.extend(writers.iter().any(|&writer| aliases.may_write(func, writer, &place)).then_some(inst));
+        }
+    }
+    loads
 }
 
 /// An address, and the number of bytes that are accessed there.

@@ -8,6 +8,7 @@ use super::indvars::sole_exact_exit;
 use super::licm::LoopMemory;
 use super::visit::{Candidate, Edit, Verdict, Visit, require, visit_loops};
 use crate::analysis::{CountedExit, Induction, Linear, LoopShape, Recurrence};
+use crate::ipo::library::supplied;
 use crate::{Changed, Context};
 
 /// Replaces the stores of hot loops that fill or copy enough memory.
@@ -15,10 +16,11 @@ pub fn recognize_idioms(func: &mut Editor, cx: &mut Context) -> Changed {
     if may_implement_builtin(func, cx) { Changed::No } else { visit_loops(func, cx, Visit::HotInnermost, recognize) }
 }
 
+/// The program's own `memset` may call this very loop, and need not do only what the library's does.
 fn may_implement_builtin(func: &Function, cx: &Context) -> bool {
     func.attrs.flags.contains(FnFlags::NOBUILTIN)
         || func.attrs.settings.iter().any(|(key, _)| key.starts_with("no-builtin"))
-        || matches!(cx.program.symbols()[cx.symbol].name.as_str(), "memset" | "memcpy" | "memmove" | "bzero")
+        || ["memset", "memcpy", "memmove", "bzero"].iter().any(|name| supplied(cx.program.symbols(), name).is_some())
 }
 
 /// A store to consecutive addresses, and where its bytes come from.

@@ -4,7 +4,7 @@
 //! or if it loads from memory that is known to be there.
 
 use rustc_hash::FxHashSet;
-use samovar_ir::{Align, Block, Editor, Effects, Flags, Function, Inst, Opcode};
+use samovar_ir::{Block, Editor, Effects, Function, Inst, Opcode};
 
 use super::visit::{Candidate, Verdict, Visit, visit_loops};
 use crate::analysis::{Aliases, LoopShape, Place};
@@ -31,14 +31,22 @@ fn hoist(func: &mut Editor, lp: &Candidate, cx: &mut Context) -> Verdict {
         }
         let (effects, is_certain) = (func.effects(inst), certain.contains(&inst));
         if func[inst].opcode == Opcode::Load && !effects.contains(Effects::ORDERED) {
-            if let Err(reason) = make_load_hoistable(func, inst, is_certain, &memory) {
+            if let Err(reason) = check_load(func, inst, is_certain, &memory) {
                 held_back = Some(reason);
                 continue;
+            }
+            if memory.declares_scopes {
+                func.update(inst, |data| data.access_mut().expect("a load has an access").scopes = None);
             }
         } else if !(effects.is_speculatable() && func[inst].call().is_none() || effects.is_pure() && is_certain) {
             continue;
         }
-        func.move_before(inst, func.terminator(lp.preheader));
+        let end = func.terminator(lp.preheader);
+        if is_certain {
+            func.move_before(inst, end)
+        } else {
+            func.speculate(inst, end)
+        }
         hoisted += 1;
     }
     if hoisted > 0 {
@@ -50,13 +58,8 @@ fn hoist(func: &mut Editor, lp: &Candidate, cx: &mut Context) -> Verdict {
     Ok((hoisted > 0).into())
 }
 
-/// Drops the facts about `load` that do not hold in the preheader, if it can go there.
-fn make_load_hoistable(
-    func: &mut Editor,
-    load: Inst,
-    is_certain: bool,
-    memory: &LoopMemory,
-) -> Result<(), &'static str> {
+/// Checks that `load` can go to the preheader.
+fn check_load(func: &Editor, load: Inst, is_certain: bool, memory: &LoopMemory) -> Result<(), &'static str> {
     let place = memory.aliases.place(func, load).expect("a load has a place");
     if !memory.aliases.is_constant(func, &place) && memory.any(|inst| memory.aliases.may_write(func, inst, &place)) {
         return Err("the loop may write there");
@@ -64,14 +67,6 @@ fn make_load_hoistable(
     if !is_certain && !memory.aliases.is_dereferenceable(func, &place) {
         return Err("it may fault where it did not run before");
     }
-    func.update(load, |data| {
-        let access = data.access_mut().expect("a load has an access");
-        access.scopes.take_if(|_| memory.declares_scopes || !is_certain);
-        if !is_certain {
-            (access.tbaa, access.align) = (None, Align::BYTE);
-            data.flags -= Flags::UNDEFINED;
-        }
-    });
     Ok(())
 }
 

@@ -42,7 +42,7 @@ fn promote_places(func: &mut Editor, lp: &Candidate, cx: &mut Context) -> Verdic
     }
     cx.applied(func, lp.header, format_args!("kept {} places in values during the loop", variables.len()));
     let exits: Vec<Block> = lp.exits.iter().map(|&exit| func.split_edge(exit)).collect();
-    variables.iter().for_each(|variable| variable.promote(func, lp, &exits));
+    variables.iter().for_each(|variable| variable.promote(func, lp, &exits, &certain));
     Ok(Edit::Graph)
 }
 
@@ -102,14 +102,18 @@ impl Variable {
         require(!is_shared, "something else in the loop may touch a place that it writes")
     }
 
-    fn promote(&self, func: &mut Editor, lp: &LoopShape, exits: &[Block]) {
+    fn promote(&self, func: &mut Editor, lp: &LoopShape, exits: &[Block], certain: &FxHashSet<Inst>) {
         let mut access = Access { scopes: None, ..self.common_access(func) };
         if !self.stores(func).any(|store| lp.precedes(func, func.block_of(store), &lp.exits)) {
             access = Access::default();
         }
         let with_access =
             |opcode, ty, args: &[Value]| InstData::new(opcode, ty, args).with_detail(Detail::Access(access.clone()));
-        let first = func.at_end(lp.preheader).add(with_access(Opcode::Load, self.ty, &[self.address]));
+        let mut load = with_access(Opcode::Load, self.ty, &[self.address]);
+        if !self.accesses.iter().any(|inst| certain.contains(inst)) {
+            load.drop_conditional_promises();
+        }
+        let first = func.at_end(lp.preheader).add(load);
         for &exit in exits {
             // A load stands for the variable at the exit until all loads are resolved.
             let mut at = func.at_start(exit);

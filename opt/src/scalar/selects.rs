@@ -108,7 +108,7 @@ fn convert(func: &mut Editor, block: Block, arms: &[Arm; 2], bias: Option<f64>) 
             func.replace_uses(param, value_along(func, func.succs(block)[index], param));
         }
         let insts: SmallVec<[Inst; 8]> = arm.insts(func).collect();
-        insts.into_iter().for_each(|inst| func.move_before(inst, branch));
+        insts.into_iter().for_each(|inst| func.speculate(inst, branch));
     }
     let [mut onward, other] = [0, 1].map(|side| func.edge_target(arms[side].last_edge));
     let (condition, flags) = (func[branch].args[0], func[branch].flags & Flags::UNPREDICTABLE);

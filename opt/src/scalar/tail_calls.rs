@@ -1,11 +1,9 @@
 //! Calls whose result is returned at once: recursive ones become a loop, and others may reuse the frame.
 
-use std::sync::Arc;
-
 use rustc_hash::FxHashSet;
 use samovar_ir::{
-    Block, Callee, Detail, Editor, Flags, FnFlags, Function, Inst, InstData, Opcode, Pointee, Signature, Tail, Target,
-    Type, User, Value,
+    Block, Callee, Editor, Flags, FnFlags, Function, Inst, InstData, Opcode, Pointee, Signature, Tail, Target, Type,
+    User, Value,
 };
 
 use super::cfg::value_along;
@@ -29,11 +27,7 @@ pub(crate) fn mark_tail_calls(func: &mut Editor, cx: &mut Context) -> Changed {
         |tail: &TailCall| tail.pending.is_none() && func[tail.call].call().is_some_and(|call| call.tail == Tail::No);
     let calls = frameless_tail_calls(func, is_unmarked);
     for tail in &calls {
-        func.update(tail.call, |data| {
-            if let Detail::Call(call) = &mut data.detail {
-                Arc::make_mut(call).tail = Tail::May;
-            }
-        });
+        func.update_call(tail.call, |call| call.tail = Tail::May);
         cx.applied(func, func.block_of(tail.call), format_args!("the call may reuse the frame"));
     }
     (!calls.is_empty()).into()
@@ -51,6 +45,7 @@ pub(crate) fn eliminate_tail_recursion(func: &mut Editor, cx: &mut Context) -> C
     let joining = calls.iter().find_map(|tail| Some(func[tail.pending?].opcode));
     calls.retain(|tail| tail.pending.is_none_or(|inst| Some(func[inst].opcode) == joining));
     let repeats: f64 = calls.iter().map(|tail| func.count(func.block_of(tail.call)).value).sum();
+    func.declare_open_scopes();
     let (header, total) = open_loop(func, joining);
     calls.iter().for_each(|tail| jump_back(func, tail, header, total));
     if let Some((opcode, total)) = joining.zip(total) {

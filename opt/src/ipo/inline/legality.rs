@@ -1,15 +1,17 @@
 //! Whether a body means the same inside its caller as it does when called.
 
 use samovar_ir::analysis::TailPosition;
-use samovar_ir::{Attrs, Callee, Effects, FnFlags, FrameUse, Function, Inst, Opcode, Param, Type};
+use samovar_ir::{Attrs, Callee, Effects, FnFlags, FrameUse, Function, Inst, Module, Opcode, Param, Type};
 
 use super::template::Template;
 use crate::ipo::site::is_called_as_defined;
+use crate::promises::floats;
 
 /// What every x86-64 processor has.
 const BASELINE_FEATURES: &[&str] = &["+cmov", "+cx8", "+fxsr", "+mmx", "+sse", "+sse2", "+x87"];
 
 const STACK_ALIGNMENT: u64 = 16;
+const OTHER_FLOAT_MODE: &str = "its floating-point mode is not the caller's";
 
 /// Why `func` can be inlined nowhere.
 pub fn obstacle(func: &Function) -> Option<&'static str> {
@@ -29,7 +31,7 @@ fn is_fixed(func: &Function, call: Inst) -> bool {
 pub fn check_call(caller: &Function, call: Inst, callee: &Function) -> Result<(), &'static str> {
     let info = caller[call].call().expect("the instruction is a call");
     let (ours, theirs) = (caller.attrs.flags, callee.attrs.flags);
-    let differs = |key| caller.attrs.setting(key) != callee.attrs.setting(key);
+
     match () {
         _ if (info.attrs.flags | theirs).intersects(FnFlags::NOINLINE | FnFlags::NAKED) => {
             Err("it must not be inlined")
@@ -37,9 +39,7 @@ pub fn check_call(caller: &Function, call: Inst, callee: &Function) -> Result<()
         _ if is_fixed(caller, call) || theirs.contains(FnFlags::RETURNS_TWICE) => Err("the call must stay a call"),
         _ if callee.signature.variadic.is_some() => Err("it is variadic"),
         _ if !is_called_as_defined(&info.signature, &callee.signature) => Err("the call does not match its signature"),
-        _ if (ours ^ theirs).contains(FnFlags::STRICTFP) || differs("denormal-fp-math") => {
-            Err("its floating-point mode is not the caller's")
-        }
+        _ if (ours ^ theirs).contains(FnFlags::STRICTFP) => Err(OTHER_FLOAT_MODE),
         _ if (theirs - ours).contains(FnFlags::NULL_IS_VALID) => Err("it may access address zero"),
         _ if !has_features_of(&caller.attrs, &callee.attrs) => Err("it needs processor features that the caller lacks"),
         _ => Ok(()),
@@ -47,11 +47,12 @@ pub fn check_call(caller: &Function, call: Inst, callee: &Function) -> Result<()
 }
 
 /// Checks what the instructions of `template` decide.
-pub fn check_site(caller: &Function, template: &Template) -> Result<(), &'static str> {
+pub fn check_site(caller: &Function, template: &Template, symbols: &Module) -> Result<(), &'static str> {
     let callee = &template.func;
     let has_other_personality = caller.personality.zip(callee.personality).is_some_and(|(ours, theirs)| ours != theirs);
     match template.obstacle {
         Some(obstacle) => Err(obstacle),
+        None if template.computes_floats && !floats::may_join(caller, callee, symbols) => Err(OTHER_FLOAT_MODE),
         None if has_other_personality => Err("its exceptions have another personality"),
         None if !has_features_of(&callee.attrs, &caller.attrs) && passes_wide_vectors(callee) => {
             Err("its calls would pass vectors differently")

@@ -15,12 +15,14 @@ use std::cmp::Reverse;
 use std::collections::BinaryHeap;
 use std::iter::successors;
 
-use samovar_ir::{Attrs, Editor, FnFlags, Inst, Intern, Symbol};
+use samovar_ir::{Editor, FnFlags, Inst, Linkage, Symbol};
 
 use self::policy::{Choice, Policy};
-pub(super) use self::template::{Templates, work};
+pub(crate) use self::template::Templates;
+pub(super) use self::template::work;
 use super::promote::{likely_callees, promote};
-use super::site::{calls_in, cut_long_blocks, update_call};
+use super::site::{calls_in, cut_long_blocks};
+use crate::promises::types;
 use crate::{Budget, Changed, Context};
 
 /// How much one function may still grow, over all runs of the pass.
@@ -101,7 +103,8 @@ impl Inliner {
         let Candidate { call, callee, ref choice, .. } = self.candidates[index];
         let choice = choice.clone();
         // What was inlined since the choice may have brought a personality, or added to the work.
-        let checked = legality::check_site(func, &choice.template).and_then(|()| self.pay(func, call, &choice, cx));
+        let checked = legality::check_site(func, &choice.template, cx.program.symbols())
+            .and_then(|()| self.pay(func, call, &choice, cx));
         if let Err(reason) = checked {
             return decline(func, call, callee, reason, cx);
         }
@@ -113,7 +116,15 @@ impl Inliner {
         cx.applied(func, func.block_of(call), format_args!("inlined {part}{name} ({} instructions)", template.size));
         cx.memo.inlined.extend(&template.inlined);
         self.policy.add_work(func.count(func.block_of(call)).value, template);
-        for brought in splice::splice(func, call, template) {
+        // Natively the caller's file has its own copy of an inline function.
+        let is_shared = matches!(cx.program.symbols()[callee].linkage, Linkage::Once | Linkage::Available);
+        let is_foreign = !is_shared && !types::is_same_file(func, &template.func);
+        let blocks = splice::splice(func, call, template);
+        if is_foreign {
+            cx.memo.foreign_bodies += 1;
+            types::separate(func, &blocks, cx.memo.foreign_bodies);
+        }
+        for brought in calls_in(func, blocks.into_iter()) {
             let is_likely = self.policy.promotes_calls(cx) && !likely_callees(func, brought, cx).is_empty();
             let calls = if is_likely { promote(func, brought, &mut self.allowance.code, cx) } else { vec![brought] };
             calls.into_iter().for_each(|call| self.consider(func, call, Some(index), cx));
@@ -144,7 +155,5 @@ fn decline(func: &Editor, call: Inst, callee: Symbol, reason: &str, cx: &mut Con
 
 /// Keeps later runs of the pass, which do not know where `call` came from, from inlining it.
 fn forbid_inlining(func: &mut Editor, call: Inst) {
-    update_call(func, call, |info| {
-        info.attrs = Intern::new(Attrs { flags: info.attrs.flags | FnFlags::NOINLINE, ..Attrs::clone(&info.attrs) });
-    });
+    func.update_call(call, |info| info.set_flags(FnFlags::NOINLINE, true));
 }

@@ -90,7 +90,7 @@ impl Policy {
         }
         let whole = Templates::get(callee, Variant::Whole, cx).ok_or("too many callees have been looked at")?;
         let template = specialised(func, call, callee, &whole, cx).unwrap_or_else(|| whole.clone());
-        check_site(func, &template)?;
+        check_site(func, &template, cx.program.symbols())?;
         if is_forced || template.size <= trivial_size && template.frame <= cx.limits.inline_frame / 16 {
             return Ok(Choice { template, is_trivial: true, priority: f64::MAX });
         }

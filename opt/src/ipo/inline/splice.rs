@@ -8,13 +8,14 @@ use samovar_ir::{
 };
 
 use super::template::Template;
-use crate::ipo::site::{Site, calls_in, update_call, with_outcome};
+use crate::ipo::site::{Site, with_outcome};
+use crate::promises::keep_nounwind;
 
 /// The setting that tells the code generator how wide a vector the source itself uses.
 const VECTOR_WIDTH: &str = "min-legal-vector-width";
 
-/// Replaces `call` by a copy of `template`, and gives the calls in that copy.
-pub fn splice(func: &mut Editor, call: Inst, template: &Template) -> Vec<Inst> {
+/// Replaces `call` by a copy of `template`, and gives the blocks of that copy.
+pub fn splice(func: &mut Editor, call: Inst, template: &Template) -> Vec<Block> {
     let callee = &template.func;
     let is_tail_call = TailPosition::of(func, call).is_some();
     let site = Site::take(func, call);
@@ -46,11 +47,14 @@ pub fn splice(func: &mut Editor, call: Inst, template: &Template) -> Vec<Inst> {
 
     let mut epilogue: Vec<InstData> = slots.iter().map(|&slot| marker(Opcode::LifetimeEnd, slot)).collect();
     epilogue.extend(extent.map(|extent| marker(Opcode::StackRestore, extent)));
+    if info(&site).attrs.flags.contains(FnFlags::NOUNWIND) {
+        keep_nounwind(func, &blocks);
+    }
     if let Some(unwound) = &site.unwound {
         catch_exceptions(func, &mut blocks, &info(&site).handlers, unwound);
     }
     blocks.iter().for_each(|&block| connect_exit(func, block, &site, &epilogue));
-    calls_in(func, blocks.into_iter())
+    blocks
 }
 
 fn info(site: &Site) -> &CallInfo {
@@ -128,7 +132,7 @@ fn limit_tail_calls(func: &mut Editor, site: &Site, blocks: &[Block], has_copies
     }
     let insts = blocks.iter().flat_map(|&block| func.insts(block));
     let calls: Vec<Inst> = insts.filter(|&inst| func[inst].call().is_some_and(|call| call.tail == Tail::May)).collect();
-    calls.into_iter().for_each(|call| update_call(func, call, |info| info.tail = Tail::No));
+    calls.into_iter().for_each(|call| func.update_call(call, |info| info.tail = Tail::No));
 }
 
 /// Makes every exception that would have left the callee for the `outer` handlers reach them. Adds to `blocks`.
@@ -141,7 +145,7 @@ fn catch_exceptions(func: &mut Editor, blocks: &mut Vec<Block>, outer: &Handlers
             call = Site::take(func, call).end_with_invoke(func, unwound.clone());
             blocks.push(func.target(func.succs(func.block_of(call))[0]));
         }
-        update_call(func, call, |CallInfo { handlers, tail, .. }| {
+        func.update_call(call, |CallInfo { handlers, tail, .. }| {
             *tail = Tail::No;
             handlers.cleanup |= outer.cleanup;
             for clause in &outer.clauses {

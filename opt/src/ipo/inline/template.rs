@@ -13,7 +13,7 @@ use samovar_ir::{Block, Constant, Count, Editor, Function, Inst, Opcode, Quality
 use super::policy::Policy;
 use super::{legality, partial, scopes};
 use crate::ipo::Memo;
-use crate::{Changed, Context};
+use crate::{Changed, Context, promises};
 
 /// The instructions that making a call takes, apart from those for its arguments.
 pub const CALL_WORK: f64 = 10.0;
@@ -29,6 +29,8 @@ pub struct Template {
     pub frame: usize,
     /// Why it can never be inlined.
     pub obstacle: Option<&'static str>,
+    /// Whether it does more with floats than pass them on.
+    pub computes_floats: bool,
     /// Whether it calls the original for the rest of its work.
     pub is_partial: bool,
     /// The share of calls that it answers without the original.
@@ -119,6 +121,7 @@ fn counted_for_one_call(body: Function) -> Editor {
 /// Tidies and measures `func`, which is the body of `symbol` or was derived from the template `origin`.
 fn finish(mut func: Editor, symbol: Symbol, origin: Option<&Template>, cx: &mut Context) -> Template {
     cx.memo.templates.effort += func.size();
+    promises::export(&mut func, cx);
     let mut memo = Memo::for_callee(&mut cx.memo);
     memo.inlined.insert(symbol);
     memo.inlined.extend(origin.iter().flat_map(|origin| &origin.inlined));
@@ -138,6 +141,7 @@ fn finish(mut func: Editor, symbol: Symbol, origin: Option<&Template>, cx: &mut 
         work: work(&func),
         frame: used_slots.fold(0usize, |bytes, slot| bytes.saturating_add(func[slot].size as usize)),
         obstacle: legality::obstacle(&func),
+        computes_floats: promises::floats::computes_floats(&func),
         is_partial: false,
         coverage: 1.0,
         steers: func.params(func.entry()).iter().map(|&param| steers(&func, param)).collect(),

@@ -7,7 +7,7 @@ mod events;
 mod region;
 
 use rustc_hash::FxHashMap;
-use samovar_ir::{Access, Block, Detail, Editor, Effects, Flags, Inst, InstData, Opcode, Value};
+use samovar_ir::{Block, Editor, Effects, Inst, InstData, Opcode, Value};
 
 use self::events::{Events, Scan, drop_poison_promises};
 use self::region::{Region, Reload};
@@ -82,7 +82,9 @@ fn add_reload(func: &mut Editor, load: Inst, reload: &Reload) -> Inst {
 }
 
 fn without_promises(load: &InstData) -> InstData {
-    InstData { flags: Flags::empty(), detail: Detail::Access(Access::default()), ..load.clone() }
+    let mut copy = load.clone();
+    copy.drop_conditional_promises();
+    copy
 }
 
 /// Turns a load from one of two slots, as `std::min` leaves, into a choice between two loads.

@@ -1,25 +1,25 @@
 //! Calls of C library functions whose meaning the standard fixes.
 
 use samovar_ir::Opcode::*;
-use samovar_ir::{Access, Align, Detail, Flags, FnFlags, InstData, Linkage, Memory, Opcode, Tail, Type, Value};
+use samovar_ir::{Access, Align, Detail, Flags, FnFlags, InstData, Memory, Opcode, Tail, Type, Value};
 use smallvec::SmallVec;
 
 use super::Site;
 use crate::analysis::Patterns;
+use crate::ipo::library::library_name;
 
 /// How many bytes of a constant string are read.
 const LONGEST_STRING: u64 = 512;
 
 pub(super) fn combine(at: &mut Site, data: &InstData) -> Option<Value> {
     let call = data.call()?;
-    let program = at.findings.program;
-    let declaration = &program.symbols()[at.direct_callee(at.inst)?];
-    let is_special = call.attrs.flags.intersects(FnFlags::NOBUILTIN | FnFlags::STRICTFP) || call.tail == Tail::Must;
-    (declaration.linkage == Linkage::Import && !is_special).then_some(())?;
+    let is_special = call.attrs.flags.contains(FnFlags::STRICTFP) || call.tail == Tail::Must;
+    let name = library_name(at, at.inst, at.findings.program.symbols()).filter(|_| !is_special)?;
+    call.signature.variadic.is_none().then_some(())?;
     let (args, sets_errno) = (data.call_args(), call.attrs.memory.intersects(Memory::WRITES));
     let types: SmallVec<[Type; 4]> = args.iter().map(|&arg| at.ty(arg)).collect();
     const PTR: Type = Type::PTR;
-    match (declaration.name.as_str(), &types[..], data.ty) {
+    match (name, &types[..], data.ty) {
         ("abs", [Type::I32], Type::I32) | ("labs" | "llabs", [Type::I64], Type::I64) => {
             Some(at.flagged(Abs, args, Flags::NSW))
         }

@@ -96,7 +96,7 @@ fn join_through(func: &mut Editor, inner: Edge, shared: Edge) -> Option<usize> {
     (value == same && func.ty(value).is_int() && one.overlaps(other).contains(&None)).then_some(())?;
 
     let (branch, weight) = (func.terminator(block), func.probability(inner) * func.probability(onward));
-    insts.into_iter().for_each(|inst| func.move_before(inst, branch));
+    insts.into_iter().for_each(|inst| func.speculate(inst, branch));
     let targets = [(onward, weight), (shared, (1.0 - weight).max(0.0))];
     let [inside, outside] = targets.map(|(edge, weight)| func.edge_target(edge).with_weight(weight));
     let mut at = func.before(branch);
