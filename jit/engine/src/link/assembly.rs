@@ -5,7 +5,7 @@
 
 use std::sync::Arc;
 
-use samovar_ir::{Asm, Callee, Declaration, Editor, Function, Inst, Intern, Module, Symbol, assembly};
+use samovar_ir::{Asm, Callee, Declaration, Editor, Function, Inst, Intern, Linkage, Module, Symbol, assembly};
 use samovar_llvm::{Compiler, Cpu, Effort};
 
 use super::{Link, Origin};
@@ -51,8 +51,14 @@ impl Link {
 
     pub(super) fn add_assembled(&mut self, unit: usize, Assembled { object, labels }: Assembled) -> Result<()> {
         self.add_relocatable(&self.units[unit].name.clone(), object, Some(unit))?;
-        let symbols = labels.into_iter().filter_map(|(label, unique)| Some((label, self.symbols.lookup(&unique)?)));
-        Arc::make_mut(&mut self.units[unit].renamed).extend(symbols);
+        for (label, unique) in labels {
+            let symbol = self.symbols.lookup(&unique).expect("the object defines its labels");
+            // Like a static, a label keeps its name until something else needs that.
+            let name = if self.symbols.lookup(&label).is_none() { label.clone() } else { unique };
+            let declaration = Declaration { name, linkage: Linkage::Internal, ..self.symbols[symbol].clone() };
+            self.symbols.redeclare(symbol, declaration);
+            Arc::make_mut(&mut self.units[unit].renamed).insert(label, symbol);
+        }
         Ok(())
     }
 

@@ -150,7 +150,7 @@ impl Link {
                 Some(definition) => module.define(symbol, definition),
                 // What assembly defines is an import as far as the IR is concerned.
                 None if module[symbol].linkage.has_definition() => {
-                    let import = Declaration::new(&module[symbol].name, module[symbol].kind, Linkage::Import);
+                    let import = Declaration::new(module[symbol].object_name(), module[symbol].kind, Linkage::Import);
                     let is_code = import.kind == SymbolKind::Function;
                     let flags = if is_code { SymbolFlags::NOBUILTIN } else { SymbolFlags::empty() };
                     module.redeclare(symbol, Declaration { flags, ..import });
