@@ -2,8 +2,9 @@
 
 use std::fs::File;
 use std::path::{Path, PathBuf};
+use std::sync::Arc;
 
-use object::{Object, ObjectKind, ObjectSymbol, ReadCache};
+use object::{Object, ObjectKind, ObjectSymbol, ReadCache, SymbolKind};
 
 use super::Link;
 use crate::{Error, Result};
@@ -62,8 +63,10 @@ impl Link {
         self.wanted_by_libraries.extend(names.map(String::from));
         let stem = path.file_name().and_then(|file| file.to_str()?.strip_prefix("lib")?.split(".so").next());
         if stem.is_none_or(|stem| !IMPLIED.contains(&stem)) {
-            let defined = library.dynamic_symbols().filter(|symbol| !symbol.is_undefined());
-            self.defined_by_libraries.extend(defined.filter_map(|symbol| symbol.name().ok()).map(String::from));
+            let defined =
+                library.dynamic_symbols().filter(|symbol| !symbol.is_undefined() && symbol.kind() == SymbolKind::Text);
+            Arc::make_mut(&mut self.defined_by_libraries)
+                .extend(defined.filter_map(|symbol| symbol.name().ok()).map(String::from));
         }
         self.libraries.push(std::path::absolute(path).map_err(Error::file(path))?);
         Ok(true)

@@ -47,8 +47,8 @@ pub struct Link {
     exposed: FxHashSet<Symbol>,
     /// The symbols that shared libraries refer to.
     wanted_by_libraries: Vec<String>,
-    /// The symbols that shared libraries other than the system's define.
-    defined_by_libraries: Vec<String>,
+    /// The functions that shared libraries other than the system's define.
+    defined_by_libraries: Arc<Vec<String>>,
     has_aliases: bool,
     replaceable: Vec<Symbol>,
     replacement: Option<changes::Replacement>,

@@ -2,6 +2,7 @@
 
 use samovar_ir::{
     Attrs, Declaration, Editor, FnFlags, Function, Inst, Intern, Name, Opcode, Symbol, SymbolFlags, SymbolKind,
+    is_routine,
 };
 
 use super::{Link, Origin};
@@ -43,11 +44,13 @@ impl Link {
 
     /// Marks the imports that a library of the user's defines, as they need not do what the C library's would.
     pub(super) fn mark_supplied_imports(&mut self) {
-        let named = self.defined_by_libraries.iter().filter_map(|name| self.symbols.lookup(name));
-        let imports: Vec<Symbol> = named.filter(|&symbol| self.origins[symbol] == Origin::Import).collect();
-        for symbol in imports {
-            let declaration = self.symbols[symbol].clone();
-            if declaration.kind == SymbolKind::Function {
+        for name in self.defined_by_libraries.clone().iter() {
+            // The code generator and the C library call some functions that no input imports.
+            let is_called_unseen = is_routine(name) || name == "malloc";
+            let symbol =
+                if is_called_unseen { Some(self.import(name, SymbolKind::Function)) } else { self.routine(name) };
+            if let Some(symbol) = symbol.filter(|&symbol| self.origins[symbol] == Origin::Import) {
+                let declaration = self.symbols[symbol].clone();
                 let flags = declaration.flags | SymbolFlags::NOBUILTIN;
                 self.symbols.redeclare(symbol, Declaration { flags, ..declaration });
             }
