@@ -44,6 +44,24 @@ fn a_refused_module_leaves_the_engine_as_it_was() {
 }
 
 #[test]
+fn a_call_between_built_modules_must_match_its_definition() {
+    let definition = "sir 1\nfunction @twice(%x: i64) -> i64 {\n %y = add %x, %x\n return %y\n}\n";
+    let caller = |call: &str| format!("sir 1\nfunction @twice\nfunction @user() {{\n {call}\n return\n}}\n");
+    let link = |texts: [&str; 2]| {
+        let mut link = Link::default();
+        texts.into_iter().try_for_each(|text| input(text)(&mut link))
+    };
+    for wrong in ["%y = call @twice(i32 1) -> i64", "%y = call @twice() -> i64", "%y = call @twice(i64 1) -> f64"] {
+        for texts in [[definition, &caller(wrong)], [&caller(wrong), definition]] {
+            assert!(matches!(link(texts), Err(Error::TypeMismatch { name, .. }) if name == "twice"), "{wrong}");
+        }
+    }
+    link([&caller("%y = call @twice(i64 1) -> i64"), definition]).unwrap();
+    let loose = "declare i32 @twice(...)  define i32 @user() { %y = call i32 (...) @twice(i64 1)  ret i32 %y }";
+    link([loose, definition]).unwrap();
+}
+
+#[test]
 fn a_module_that_cannot_be_loaded_is_taken_out_again() {
     let engine = engine_with(&format!("declare i64 @term(i64) {SUM}"), false);
     let sum = function(&engine, "sum");

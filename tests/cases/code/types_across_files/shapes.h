@@ -1,0 +1,2 @@
+struct Named { int *pointer; int n; };
+typedef struct { long *pointer; struct Named inner; int n; } Unnamed;

@@ -1,0 +1,1 @@
+long plain(long n, long (*f)(long)) { return f(n) + 2; }
