@@ -1,8 +1,7 @@
 //! What only the link knows about the reach of a file's promises, written into the IR for the optimiser to read.
 
 use samovar_ir::{
-    Attrs, Declaration, Editor, FnFlags, Function, Inst, Intern, Name, Opcode, Symbol, SymbolFlags, SymbolKind,
-    is_routine,
+    Attrs, Declaration, Editor, FnFlags, Function, Inst, Intern, Name, Opcode, SymbolFlags, SymbolKind, is_routine,
 };
 
 use super::{Link, Origin};
