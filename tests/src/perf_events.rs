@@ -1,6 +1,6 @@
 //! Whether this machine allows perf events, and running a command where they are denied.
 
-use std::io;
+use std::io::{self, Write};
 use std::os::unix::process::CommandExt;
 use std::process::Command;
 
@@ -16,6 +16,11 @@ pub fn are_allowed() -> bool {
 pub fn are_filtered() -> bool {
     // SAFETY: the call takes no pointer.
     unsafe { libc::prctl(libc::PR_GET_SECCOMP) > 0 }
+}
+
+/// Tells whoever runs the tests that `what` cannot be tested here. The test runner would swallow an `eprintln!`.
+pub fn say_untested(what: &str) {
+    let _ = writeln!(io::stderr(), "NOT TESTED, as perf events are denied or filtered here: {what}");
 }
 
 /// Makes `command` run with `perf_event_open` refused, as a container's seccomp profile does.

@@ -2,8 +2,11 @@
 
 use std::collections::BTreeSet;
 use std::hint::black_box;
+use std::io::{self, Write};
 use std::{fs, thread};
 
+use perf_event::Builder;
+use perf_event::events::Software;
 use samovar_profile::{Sampler, SamplerError};
 
 #[inline(never)]
@@ -17,10 +20,18 @@ fn thread_id() -> u32 {
     fs::read_link("/proc/thread-self").unwrap().file_name().unwrap().to_str().unwrap().parse().unwrap()
 }
 
+/// Checks that the system itself refuses the simplest event, and says so past the test runner's capture.
+fn require_real_denial(denied: &SamplerError) {
+    let simplest = Builder::new(Software::CPU_CLOCK).exclude_kernel(true).build();
+    assert_eq!(simplest.err().map(|error| error.kind()), Some(io::ErrorKind::PermissionDenied), "{denied}");
+    assert!(matches!(Sampler::check(), Err(SamplerError::Denied(_))));
+    writeln!(io::stderr(), "NOT TESTED: taking samples, as {denied}").unwrap();
+}
+
 #[test]
 fn old_and_new_threads_are_sampled_without_descriptors() {
     let mut sampler = match Sampler::start(2000, &[]) {
-        Err(denied @ SamplerError::Denied(_)) => return eprintln!("sampling cannot be tested here: {denied}"),
+        Err(denied @ SamplerError::Denied(_)) => return require_real_denial(&denied),
         started => started.unwrap(),
     };
     let mut open_files = fs::read_dir("/proc/self/fd").unwrap().flat_map(|entry| fs::read_link(entry?.path()));

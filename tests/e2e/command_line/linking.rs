@@ -80,6 +80,7 @@ fn a_preloaded_allocator_is_not_asked_about_other_blocks() -> Result<()> {
         )?;
         let mut command = scene.samovar_command(&["run", "frees.c"])?;
         let outcome = process::run(command.env("LD_PRELOAD", scene.path("libforeign_sizes.so")), AMPLE_SECONDS)?;
+        outcome.require(outcome.stderr.is_empty(), "the library was not preloaded")?;
         outcome.require_behaviour(&exits(0, ""))
     })
 }

@@ -1,5 +1,7 @@
 //! `--profiler`: running on samples alone, what they add to counters, and machines that deny them.
 
+use std::process::Command;
+
 use anyhow::{Result, ensure};
 use samovar_tests::perf_events;
 use samovar_tests::process::{self, AMPLE_SECONDS, Outcome, Status};
@@ -8,6 +10,9 @@ use samovar_tests::product::{Mode, Stats};
 use crate::adaptation::MANY_STEPS;
 use crate::scene::{Scene, exits, once, word_count};
 
+/// Beside counters, the sampler starts only after a while. A shorter run would not show what it does.
+const PAST_HEAD_START: u64 = 1000;
+
 /// Plays `test` where perf events are allowed. Elsewhere it checks that sampling is refused.
 fn where_allowed(fixture: &str, test: impl Fn(&Scene, &str) -> Result<()>) -> Result<()> {
     once(|scene| {
@@ -15,9 +20,41 @@ fn where_allowed(fixture: &str, test: impl Fn(&Scene, &str) -> Result<()>) -> Re
         scene.bitcode(&[fixture])?;
         match perf_events::are_allowed() {
             true => test(scene, &bitcode),
-            false => require_refusal(&scene.samovar(&["run", "--profiler", "sampling", &bitcode])?),
+            false => {
+                say_this_is_untested();
+                require_refusal(&scene.samovar(&["run", "--profiler", "sampling", &bitcode])?)
+            }
         }
     })
+}
+
+/// The same for a test of the default profiler, which takes no samples under a seccomp filter either.
+fn where_sampled_by_default(fixture: &str, test: impl Fn(&Scene, &str) -> Result<()>) -> Result<()> {
+    if !perf_events::are_filtered() {
+        return where_allowed(fixture, test);
+    }
+    say_this_is_untested();
+    once(|scene| require_unsampled(&watch_sampler(scene, |command| command, &[], PAST_HEAD_START)?))
+}
+
+fn say_this_is_untested() {
+    perf_events::say_untested(std::thread::current().name().unwrap_or("sampling"));
+}
+
+/// Runs a program that waits at most `milliseconds` for the sampler to start, in the way that `confine` arranges.
+fn watch_sampler(
+    scene: &Scene,
+    confine: fn(&mut Command) -> &mut Command,
+    options: &[&str],
+    milliseconds: u64,
+) -> Result<Outcome> {
+    scene.bitcode(&["watch_sampler.c"])?;
+    let mut command = scene.samovar_command(&["run", "--no-cache", "watch_sampler.bc"])?;
+    process::run(confine(command.args(options).arg("--").arg(milliseconds.to_string())), AMPLE_SECONDS)
+}
+
+fn require_unsampled(outcome: &Outcome) -> Result<()> {
+    outcome.require_behaviour(&exits(0, "not sampled\n"))
 }
 
 fn require_refusal(outcome: &Outcome) -> Result<()> {
@@ -50,10 +87,7 @@ fn samples_alone_follow_a_change_of_phase() -> Result<()> {
 
 #[test]
 fn samples_notice_a_rare_path_that_has_no_counter_taking_over() -> Result<()> {
-    where_allowed("two_phases.c", |scene, bitcode| {
-        if perf_events::are_filtered() {
-            return Ok(());
-        }
+    where_sampled_by_default("two_phases.c", |scene, bitcode| {
         scene.compile("clang-22", &["-DRARELY=left%2048==0", "-c", "-emit-llvm"], "two_phases.c", bitcode)?;
         let run = scene.run(Mode::Adaptive, &[bitcode, "--", MANY_STEPS])?;
         run.require_like(&exits(0, "followed\n"))?;
@@ -74,11 +108,11 @@ fn cached_code_is_sampled_too() -> Result<()> {
 
 #[test]
 fn counters_alone_take_no_samples() -> Result<()> {
-    once(|scene| {
-        scene.bitcode(&["two_phases.c"])?;
-        let run = scene.run(Mode::Adaptive, &["--profiler", "counters", "two_phases.bc", "--", MANY_STEPS])?;
-        run.require_like(&exits(0, "followed\n"))?;
-        run.outcome.require(run.require_some("samples").is_err(), "there were samples")
+    where_sampled_by_default("watch_sampler.c", |scene, _| {
+        let both = watch_sampler(scene, |command| command, &[], 60_000)?;
+        both.require_behaviour(&exits(0, "sampled\n"))?;
+        let waited: u64 = both.stderr.parse()?;
+        require_unsampled(&watch_sampler(scene, |command| command, &["--profiler", "counters"], 2 * waited)?)
     })
 }
 
@@ -102,8 +136,8 @@ fn where_perf_events_are_denied_the_default_goes_on_and_sampling_is_refused() ->
 #[test]
 fn the_default_never_asks_a_filter_for_perf_events() -> Result<()> {
     once(|scene| {
-        scene.bitcode(&["word_count.c"])?;
-        let mut command = scene.samovar_command(&["run", "word_count.bc"])?;
-        process::run(perf_events::punish(&mut command), AMPLE_SECONDS)?.require_behaviour(&word_count())
+        require_unsampled(&watch_sampler(scene, perf_events::punish, &[], PAST_HEAD_START)?)?;
+        let asking = watch_sampler(scene, perf_events::punish, &["--profiler", "sampling"], 0)?;
+        asking.require_status(Status::Killed(libc::SIGSYS))
     })
 }
