@@ -9,7 +9,7 @@ HARNESS = cargo run --quiet --package samovar-tests --bin harness --
 # A failed test's message ends with the command that repeats it; a backtrace of the harness would bury that.
 export RUST_LIB_BACKTRACE = 0
 
-.PHONY: build dist check-install demo test lint bench ablation adaptation scaling conformance soak bless
+.PHONY: build dist check-install demo test lint bench ablation adaptation first-tier scaling conformance soak bless
 
 # The release binary, at target/release/samovar.
 build:
@@ -49,11 +49,13 @@ lint:
 	cargo clippy $(EXAMPLES) --target-dir $(CARGO_TARGET_DIR) --all-targets -- -D warnings
 	RUSTDOCFLAGS='-D warnings' cargo doc --workspace --no-deps
 	tree=$$(cargo tree --all-features -p samovar-ir -p samovar-opt -p samovar-profile) && ! echo "$$tree" | grep llvm-sys
-	shellcheck .ci/run packaging/dist.sh tests/setup.sh tests/fixtures/manual/prepare.sh
+	shellcheck .ci/run packaging/dist.sh tests/setup.sh tests/fixtures/manual/prepare.sh tests/workloads/debian/*.sh
+	shellcheck --shell=bash tests/cases/prelude.sh tests/cases/*/*/case.sh
 	cd jit/cli/src/report/page && npm ci --silent && npm run --silent lint
 
-# Samovar against lli and ahead-of-time builds; and against itself: without some passes, as programs change, at two sizes.
-bench ablation adaptation scaling:
+# Samovar against lli and ahead-of-time builds; and against itself: without some passes, as programs change,
+# in the first tier alone, and at two sizes.
+bench ablation adaptation first-tier scaling:
 	@tests/setup.sh bench
 	@$(HARNESS) $@ $(ARGS)
 

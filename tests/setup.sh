@@ -18,7 +18,7 @@ case "${1:-}" in
     # Other builds of Node.js bring their own npm, with which Debian's conflicts.
     command -v npm >/dev/null || needs+=(npm:npm)
     ;;
-  bench) needs+=("${compilers[@]}" libclang-rt-22-dev) ;;
+  bench) needs+=("${compilers[@]}" libclang-rt-22-dev make:make python3.11:python3.11 xz-utils:xz) ;;
   conformance) needs+=("${compilers[@]}" csmith:csmith libcsmith-dev gcc-12-source xz-utils:xz) ;;
   *)
     echo "usage: $0 build|demo|test|bench|conformance|ci" >&2

@@ -3,7 +3,6 @@
 use std::process::{Command, ExitCode};
 
 use anyhow::Result;
-use clap::ValueEnum;
 use libtest_mimic::{Arguments, Trial};
 use samovar_tests::perf_events;
 use samovar_tests::process::{self, AMPLE_SECONDS, Behaviour, Status, run_tool};
@@ -13,34 +12,62 @@ use samovar_tests::toolchain::{Level, native_linker};
 use samovar_tests::workload::{Group, WORKLOADS, Workload};
 
 fn main() -> Result<ExitCode> {
-    let (mut trials, may_sample) = (Vec::new(), perf_events::are_allowed());
-    let can_run = |mode: &Mode| may_sample || *mode != Mode::Sampling;
-    // The Rust programs take too long to build; the benchmark checks their output.
-    for workload in WORKLOADS.iter().filter(|workload| !workload.is_rust()) {
+    let mut runs = Runs { trials: Vec::new(), may_sample: perf_events::are_allowed() };
+    if !runs.may_sample {
+        perf_events::say_untested("whole programs under --profiler sampling");
+    }
+    // The benchmark checks the output of the others.
+    for workload in WORKLOADS.iter().filter(|workload| workload.builds_quickly()) {
         for level in Level::ALL {
             let name = format!("workload::{}::{level}", workload.name);
-            let mut modes = &[Mode::Stress][..];
+            let mut modes = vec![Mode::Stress];
             if matches!(workload.group, Group::Applications | Group::Kernels) {
-                trials.push(trial(format!("{name}::opt"), move |samovar| optimize_and_link(samovar, workload, level)));
-                modes = Mode::value_variants();
+                runs.trials
+                    .push(trial(format!("{name}::opt"), move |samovar| optimize_and_link(samovar, workload, level)));
+                modes.extend([Mode::Baseline, Mode::WarmOptimized, Mode::Sampling].iter().chain(default_tier(level)));
             }
-            for mode in modes.iter().copied().filter(can_run) {
-                trials.push(trial(format!("{name}::{mode}"), move |samovar| run(samovar, workload, level, mode)));
-            }
+            runs.add(&name, modes, move |samovar, mode| run(samovar, workload, level, mode));
         }
     }
     for program in Program::all()? {
         for level in Level::ALL {
             let sampling = (level == Level::O2 && program.concerns_sampler()).then_some(Mode::Sampling);
-            for mode in Program::MODES.into_iter().chain(sampling).filter(can_run) {
-                let (name, program) = (format!("program::{}::{level}::{mode}", program.name), program.clone());
-                trials.push(trial(name, move |samovar| program.check(samovar, level, mode)));
-            }
+            let modes = default_tier(level).iter().copied().chain([Mode::Stress]).chain(sampling).collect();
+            let (name, program) = (format!("program::{}::{level}", program.name), program.clone());
+            runs.add(&name, modes, move |samovar, mode| program.check(samovar, level, mode));
         }
     }
+    let mut trials = runs.trials;
     // Neighbours share their builds. Run in that order, one thread would mostly wait for the other's compiler.
     fastrand::Rng::with_seed(0).shuffle(&mut trials);
     Ok(libtest_mimic::run(&Arguments::from_args(), trials).exit_code())
+}
+
+/// How the default tier is run. Optimised input gets all that users meet: a cold run, a warm one, and a single core.
+fn default_tier(level: Level) -> &'static [Mode] {
+    match level {
+        Level::O0 => &[Mode::Adaptive],
+        Level::O2 => &[Mode::Warm, Mode::OneCore],
+    }
+}
+
+struct Runs {
+    trials: Vec<Trial>,
+    may_sample: bool,
+}
+
+impl Runs {
+    fn add(
+        &mut self,
+        name: &str,
+        modes: Vec<Mode>,
+        check: impl Fn(&Samovar, Mode) -> Result<()> + Clone + Send + 'static,
+    ) {
+        for mode in modes.into_iter().filter(|&mode| self.may_sample || mode != Mode::Sampling) {
+            let check = check.clone();
+            self.trials.push(trial(format!("{name}::{mode}"), move |samovar| check(samovar, mode)));
+        }
+    }
 }
 
 fn trial(name: String, check: impl FnOnce(&Samovar) -> Result<()> + Send + 'static) -> Trial {

@@ -1,9 +1,9 @@
-//! The commands behind `make demo`, `bench`, `ablation`, `adaptation`, `scaling`, `conformance` and `check-install`.
+//! The commands behind `make demo`, `make bench` and the Makefile's other long targets.
 
 use std::process::ExitCode;
 
 use clap::Parser;
-use samovar_tests::bench::{self, ablation, adaptation, demo, scaling};
+use samovar_tests::bench::{self, ablation, adaptation, demo, first_tier, scaling};
 use samovar_tests::{conformance, install, scripted};
 
 /// Measures Samovar, and checks it against native builds
@@ -17,6 +17,8 @@ enum Harness {
     Ablation(ablation::Options),
     /// Show how well changes in a program are followed, and what sampling costs
     Adaptation(adaptation::Options),
+    /// Show what the first tier costs, and how good its code is
+    FirstTier(first_tier::Options),
     /// Show how costs grow with the size of a function and of a module
     Scaling,
     /// Run the long suites
@@ -33,6 +35,7 @@ fn main() -> ExitCode {
         Harness::Bench(options) => bench::run(&options),
         Harness::Ablation(options) => ablation::run(&options),
         Harness::Adaptation(options) => adaptation::run(&options),
+        Harness::FirstTier(options) => first_tier::run(&options),
         Harness::Scaling => scaling::run(),
         Harness::Conformance(options) => conformance::run(&options),
         Harness::Install(options) => install::run(&options),

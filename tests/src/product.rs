@@ -2,10 +2,10 @@
 
 use std::ffi::OsStr;
 use std::fmt;
-use std::io;
 use std::path::{Path, PathBuf};
 use std::process::Command;
 use std::sync::OnceLock;
+use std::{fs, io};
 
 use anyhow::{Context, Result, anyhow};
 use clap::ValueEnum;
@@ -27,15 +27,21 @@ pub enum Mode {
     Stress,
     /// `--profiler sampling`, which needs perf events.
     Sampling,
+    /// The default tier, on one core.
+    OneCore,
+    /// The default tier twice: with an empty cache, and with what that run has left in it.
+    Warm,
+    /// The same with `--tier optimized`, which leaves code however short the run is.
+    WarmOptimized,
 }
 
 impl Mode {
     /// The options of `samovar run` that select this mode.
     pub fn options(self) -> &'static [&'static str] {
         match self {
-            Self::Adaptive => &[],
+            Self::Adaptive | Self::OneCore | Self::Warm => &[],
             Self::Baseline => &["--tier", "baseline"],
-            Self::Optimized => &["--tier", "optimized"],
+            Self::Optimized | Self::WarmOptimized => &["--tier", "optimized"],
             Self::Stress => &["--stress"],
             Self::Sampling => &["--profiler", "sampling"],
         }
@@ -44,7 +50,7 @@ impl Mode {
 
 impl fmt::Display for Mode {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        f.write_str(&format!("{self:?}").to_lowercase())
+        f.write_str(self.to_possible_value().ok_or(fmt::Error)?.get_name())
     }
 }
 
@@ -61,6 +67,11 @@ impl Stats {
     /// The integer called `name`.
     pub fn count(&self, name: &str) -> Result<u64> {
         self.0[name].as_u64().with_context(|| format!("--stats has no integer `{name}`"))
+    }
+
+    /// The number called `name`.
+    pub fn number(&self, name: &str) -> Result<f64> {
+        self.0[name].as_f64().with_context(|| format!("--stats has no number `{name}`"))
     }
 }
 
@@ -104,11 +115,35 @@ impl Samovar {
 
     /// Does `samovar run ARGS` in `folder`, away from the user's cache.
     pub fn run(&self, mode: Mode, folder: &Path, args: impl IntoIterator<Item: AsRef<OsStr>>) -> Result<Run> {
-        let stats = tempfile::NamedTempFile::new()?.into_temp_path();
-        let mut command = self.command("run");
-        command.current_dir(folder).arg("--no-cache").args(mode.options()).arg("--stats").arg(&stats).args(args);
-        let outcome = process::run(&mut command, AMPLE_SECONDS)?;
-        Ok(Run { mode, outcome, stats: Stats::read(&stats) })
+        let args: Vec<_> = args.into_iter().collect();
+        let run = |cache: Option<&Path>| -> Result<Run> {
+            let stats = tempfile::NamedTempFile::new()?.into_temp_path();
+            let mut command = if mode == Mode::OneCore { self.on_one_core() } else { Command::new(&self.0) };
+            command.current_dir(folder).arg("run");
+            match cache {
+                Some(cache) => command.arg("--cache-dir").arg(cache),
+                None => command.arg("--no-cache"),
+            };
+            let outcome =
+                process::run(command.args(mode.options()).arg("--stats").arg(&stats).args(&args), AMPLE_SECONDS)?;
+            Ok(Run { mode, outcome, stats: Stats::read(&stats), cold: None, had_cache: false })
+        };
+        if !matches!(mode, Mode::Warm | Mode::WarmOptimized) {
+            return run(None);
+        }
+        let cache = tempfile::tempdir()?;
+        let cold = Some(Box::new(run(Some(cache.path()))?));
+        let had_cache = fs::read_dir(&cache)?.next().is_some();
+        Ok(Run { cold, had_cache, ..run(Some(cache.path()))? })
+    }
+
+    /// It takes the caller's core, so that runs side by side mostly get different ones.
+    fn on_one_core(&self) -> Command {
+        // SAFETY: the call has no conditions.
+        let core = unsafe { libc::sched_getcpu() };
+        let mut command = Command::new("taskset");
+        command.arg("--cpu-list").arg(core.to_string()).arg(&self.0);
+        command
     }
 }
 
@@ -119,13 +154,24 @@ pub struct Run {
     /// What the process did.
     pub outcome: Outcome,
     stats: Result<Stats>,
+    /// For a warm run, the one before it.
+    cold: Option<Box<Run>>,
+    /// Whether that left anything in the cache. A program that ends abruptly does not.
+    had_cache: bool,
 }
 
 impl Run {
     /// Fails unless the program did what its native build does, and the engine had no trouble with it.
     pub fn require_like(&self, native: &Behaviour) -> Result<()> {
-        self.outcome.require_behaviour(native)?;
-        self.require_healthy_engine()
+        self.require_each(|outcome| outcome.require_behaviour(native))
+    }
+
+    /// Fails unless `check` accepts the outcome and the engine had no trouble, in a warm run's cold one too.
+    pub fn require_each(&self, check: impl Fn(&Outcome) -> Result<()>) -> Result<()> {
+        let require = |run: &Run| check(&run.outcome).and_then(|()| run.require_healthy_engine());
+        let Some(cold) = &self.cold else { return require(self) };
+        require(cold).context("with an empty cache")?;
+        require(self).context("in the second run with one cache")
     }
 
     /// Fails if an optimisation failed, if the tier was not the one asked for, or if a crash was commented on.
@@ -136,9 +182,10 @@ impl Run {
         let failed = self.count("failed_optimizations")?;
         self.outcome.require(failed == 0, format_args!("failed_optimizations is {failed}"))?;
         match self.mode {
-            Mode::Optimized => self.require_some("optimized_functions"),
+            Mode::WarmOptimized if self.had_cache => self.require_some("cached_functions"),
+            Mode::Optimized | Mode::WarmOptimized => self.require_some("optimized_functions"),
             Mode::Baseline => self.outcome.require(self.count("optimized_functions")? == 0, "code was optimised"),
-            Mode::Adaptive | Mode::Stress | Mode::Sampling => Ok(()),
+            Mode::Adaptive | Mode::Stress | Mode::Sampling | Mode::OneCore | Mode::Warm => Ok(()),
         }
     }
 
@@ -157,7 +204,8 @@ impl Run {
         matches!(self.outcome.behaviour.status, Status::Killed(_))
     }
 
-    fn count(&self, name: &str) -> Result<u64> {
+    /// The statistic called `name`.
+    pub fn count(&self, name: &str) -> Result<u64> {
         let stats = self.stats.as_ref().map_err(|error| anyhow!("{error:#}\n  $ {}", self.outcome.command))?;
         stats.count(name)
     }

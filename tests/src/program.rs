@@ -22,7 +22,7 @@ pub struct Program {
 }
 
 impl Program {
-    /// The modes that every program is run in.
+    /// The default tier, and the mode that is sure to recompile.
     pub const MODES: [Mode; 2] = [Mode::Adaptive, Mode::Stress];
 
     /// Every test program.

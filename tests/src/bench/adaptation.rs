@@ -5,19 +5,21 @@ use std::path::Path;
 use anyhow::{Context, Result};
 use clap::{Args, ValueEnum};
 
-use super::Selection;
 use super::measure::{Measure, median};
 use super::overlap::EdgeCounts;
 use super::runner::{Runner, Subject};
-use super::table::{Cell, Row, Table};
+use super::table::{Cell, Row};
+use super::{Selection, print_table};
 use crate::artifacts::in_package;
 use crate::process::{self, AMPLE_SECONDS, Outcome};
 use crate::product::{Samovar, Stats};
 use crate::toolchain::compile_to_bitcode;
-use crate::workload::{Group, PHASED, USERS, Workload};
+use crate::workload::{PHASED, USERS, Workload};
 
 /// A run that takes milliseconds is made this many times for each repeat.
 const QUICK_RUNS: u32 = 41;
+/// How many functions have their shares compared.
+const HOTTEST: usize = 10;
 
 #[derive(Clone, Copy, Debug, ValueEnum)]
 enum Question {
@@ -27,6 +29,8 @@ enum Question {
     SamplingSpeed,
     /// How far inferred edge counts agree with exact ones
     Overlap,
+    /// How far the hottest functions' shares in an ordinary run's profile are from the exact ones
+    Shares,
     /// The second half of a run that changes halfway, over a run of only that half
     Phases,
     /// Samovar against PGO builds that were trained on the right and on the wrong input
@@ -39,7 +43,11 @@ enum Question {
 #[derive(Args, Debug)]
 pub struct Options {
     /// The measures to take
-    #[arg(long, value_delimiter = ',', default_value = "sampling-cost,sampling-speed,overlap,phases,users,threads")]
+    #[arg(
+        long,
+        value_delimiter = ',',
+        default_value = "sampling-cost,sampling-speed,overlap,shares,phases,users,threads"
+    )]
     measure: Vec<Question>,
     #[command(flatten)]
     selection: Selection,
@@ -53,6 +61,7 @@ pub fn run(options: &Options) -> Result<()> {
             Question::SamplingCost => bench.compare_profilers("both", "counters"),
             Question::SamplingSpeed => bench.compare_profilers("sampling", "both"),
             Question::Overlap => bench.overlap(),
+            Question::Shares => bench.shares(),
             Question::Phases => bench.phases(),
             Question::Users => bench.users(),
             Question::Threads => bench.threads(),
@@ -68,22 +77,15 @@ struct Bench<'a> {
 
 impl Bench<'_> {
     fn runner(&self, options: &[&str]) -> Runner<'_> {
-        let own = options.iter().map(ToString::to_string);
-        Runner::Samovar(&self.samovar, own.chain(self.selection.samovar_options.clone()).collect())
+        self.selection.runner(&self.samovar, options)
     }
 
     fn subject(&self, workload: &'static Workload) -> Subject {
         Subject { workload, level: self.selection.level }
     }
 
-    /// Prints a table with a row for each selected workload, or else for each application.
-    fn for_applications(&self, title: &str, row: impl Fn(Subject) -> Result<Row>) -> Result<()> {
-        let subjects = self.selection.build_among(|workload| workload.group == Group::Applications, false)?;
-        print_table(title, subjects.into_iter().map(|subject| Ok((subject.workload, row(subject)?))))
-    }
-
     fn compare_profilers(&self, tried: &str, base: &str) -> Result<()> {
-        self.for_applications("Steady time by `--profiler`.", |subject| {
+        self.selection.for_applications("Steady time by `--profiler`.", |subject| {
             let runners = [tried, base].map(|profiler| self.runner(&["--profiler", profiler]));
             let entrants = Measure::Steady.race(subject, runners.into(), self.selection.repeats)?;
             Ok(comparison([(tried, entrants[0].cost().seconds), (base, entrants[1].cost().seconds)]))
@@ -93,22 +95,46 @@ impl Bench<'_> {
     fn overlap(&self) -> Result<()> {
         let scratch = tempfile::tempdir()?;
         let [file, stats] = ["profile", "stats"].map(|file| scratch.path().join(file).display().to_string());
-        self.for_applications("Overlap of inferred with exact edge counts, over one run at the scale.", |subject| {
-            let profile = |tier, profiler| {
-                let options = ["--tier", tier, "--profiler", profiler, "--profile-out", &file, "--stats", &stats];
-                subject.run(&self.runner(&options), subject.workload.scale, None)?;
-                EdgeCounts::read(Path::new(&file))
-            };
-            let (exact, mut row) = (profile("baseline", "counters")?, Row::new());
-            for tier in ["baseline", "adaptive"] {
-                let inferred = profile(tier, "sampling")?;
-                let samples = Stats::read(Path::new(&stats))?.count("samples")?;
-                row.push((format!("{tier}: samples"), Cell::Text(samples.to_string())));
-                row.push(("in the program".into(), Cell::Ratio(exact.overlap_in_program(&inferred))));
-                row.push(("in functions".into(), Cell::Ratio(exact.overlap_in_functions(&inferred))));
-            }
-            Ok(row)
-        })
+        self.selection.for_applications(
+            "Overlap of inferred with exact edge counts, over one run at the scale.",
+            |subject| {
+                let profile = |tier, profiler| {
+                    let options = ["--tier", tier, "--profiler", profiler, "--profile-out", &file, "--stats", &stats];
+                    subject.run(&self.runner(&options), subject.workload.scale, None)?;
+                    EdgeCounts::read(Path::new(&file))
+                };
+                let (exact, mut row) = (profile("baseline", "counters")?, Row::new());
+                for tier in ["baseline", "adaptive"] {
+                    let inferred = profile(tier, "sampling")?;
+                    let samples = Stats::read(Path::new(&stats))?.count("samples")?;
+                    row.push((format!("{tier}: samples"), Cell::Text(samples.to_string())));
+                    row.push(("in the program".into(), Cell::Ratio(exact.overlap_in_program(&inferred))));
+                    row.push(("in functions".into(), Cell::Ratio(exact.overlap_in_functions(&inferred))));
+                }
+                Ok(row)
+            },
+        )
+    }
+
+    fn shares(&self) -> Result<()> {
+        let file = tempfile::NamedTempFile::new()?.into_temp_path();
+        let title = "The largest error in share among the hottest functions, in the profile of one run at the scale.";
+        self.selection.for_each(
+            |workload| matches!(workload.name, "lua" | "sqlite"),
+            title,
+            |subject| {
+                let profile = |tier| {
+                    let runner = self.runner(&["--tier", tier, "--profile-out", &file.to_string_lossy()]);
+                    subject.run(&runner, subject.workload.scale, None).and_then(|_| EdgeCounts::read(&file))
+                };
+                let (exact, ordinary) = (profile("baseline")?, profile("adaptive")?);
+                let (name, error) = exact.largest_error_in_share(&ordinary, HOTTEST).context("the profile is empty")?;
+                Ok(vec![
+                    ("points".into(), Cell::Text(format!("{:.1}", 100.0 * error))),
+                    ("in".into(), Cell::Text(name.into())),
+                ])
+            },
+        )
     }
 
     fn phases(&self) -> Result<()> {
@@ -164,9 +190,4 @@ fn own_seconds<T: Copy>(repeats: u32, runs: [T; 2], run: impl Fn(T) -> Result<Ou
 fn comparison<const N: usize>(times: [(&str, f64); N]) -> Row {
     let ratios = times[1..].iter().map(|(name, seconds)| (format!("/ {name}"), Cell::Ratio(times[0].1 / seconds)));
     times.iter().map(|&(name, seconds)| (name.to_owned(), Cell::Seconds(seconds))).chain(ratios).collect()
-}
-
-fn print_table(title: &str, rows: impl Iterator<Item = Result<(&'static Workload, Row)>>) -> Result<()> {
-    println!("{}", Table { title: title.to_owned(), rows: rows.collect::<Result<_>>()? });
-    Ok(())
 }

@@ -5,6 +5,7 @@
 pub mod ablation;
 pub mod adaptation;
 pub mod demo;
+pub mod first_tier;
 mod measure;
 mod overlap;
 mod runner;
@@ -89,11 +90,37 @@ impl Selection {
         let build = |workload: &'static Workload| {
             workload.bitcode(self.level)?;
             workload.native(Level::O2)?;
-            with_pgo.then(|| workload.pgo()).transpose()?;
+            (with_pgo && workload.has_pgo()).then(|| workload.pgo()).transpose()?;
             Ok(Subject { workload, level: self.level })
         };
         workloads.into_par_iter().map(build).collect()
     }
+
+    /// `samovar run` with `options`, and with those that the user has added.
+    fn runner<'a>(&self, samovar: &'a Samovar, options: &[&str]) -> Runner<'a> {
+        Runner::Samovar(samovar, options.iter().map(ToString::to_string).chain(self.samovar_options.clone()).collect())
+    }
+
+    /// Prints a table with a row for each selected workload, or else for each application.
+    fn for_applications(&self, title: &str, row: impl Fn(Subject) -> Result<Row>) -> Result<()> {
+        self.for_each(|workload| workload.group.is_of_applications(), title, row)
+    }
+
+    /// The same, but if none is selected for those that `is_default` accepts.
+    fn for_each(
+        &self,
+        is_default: fn(&&Workload) -> bool,
+        title: &str,
+        row: impl Fn(Subject) -> Result<Row>,
+    ) -> Result<()> {
+        let subjects = self.build_among(is_default, false)?;
+        print_table(title, subjects.into_iter().map(|subject| Ok((subject.workload, row(subject)?))))
+    }
+}
+
+fn print_table(title: &str, rows: impl Iterator<Item = Result<(&'static Workload, Row)>>) -> Result<()> {
+    println!("{}", Table { title: title.to_owned(), rows: rows.collect::<Result<_>>()? });
+    Ok(())
 }
 
 /// What to measure, and against whom.
@@ -132,16 +159,18 @@ pub fn run(options: &Options) -> Result<()> {
     let samovar = Samovar::release()?;
     for &measure in &options.measure {
         let peers = options.peers_for(measure);
-        let mut runners = vec![Runner::Samovar(&samovar, selection.samovar_options.clone())];
+        let mut runners = vec![selection.runner(&samovar, &[])];
         runners.extend(peers.iter().flat_map(|peer| peer.runners()));
         let row = |&subject: &Subject| {
-            Ok((subject.workload, comparison(&measure.race(subject, runners.clone(), selection.repeats)?, peers)))
+            let exists = |runner: &&Runner| subject.workload.has_pgo() || !matches!(runner, Runner::Pgo);
+            let runners = runners.iter().filter(exists).cloned().collect();
+            Ok((subject.workload, comparison(&measure.race(subject, runners, selection.repeats)?, peers)))
         };
         let title = format!(
             "{measure}, from -{} bitcode, medians of {}. Ratios are Samovar's time over the peer's: lower is better.",
             selection.level, selection.repeats
         );
-        println!("{}", Table { title, rows: subjects.iter().map(row).collect::<Result<_>>()? });
+        print_table(&title, subjects.iter().map(row))?;
     }
     Ok(())
 }

@@ -18,6 +18,8 @@ pub(super) struct EdgeCounts {
 #[derive(Deserialize)]
 struct Body {
     edges: Vec<f64>,
+    #[serde(default)]
+    instructions: f64,
 }
 
 impl EdgeCounts {
@@ -53,6 +55,21 @@ impl EdgeCounts {
         });
         weighted.sum::<f64>() / self.total()
     }
+
+    /// Each function's share of all the instructions run.
+    fn shares(&self) -> BTreeMap<&str, f64> {
+        let work = |bodies: &BTreeMap<String, Body>| bodies.values().map(|body| body.instructions).sum::<f64>();
+        let total = self.functions.values().map(work).sum::<f64>().max(1.0);
+        self.functions.iter().map(|(name, bodies)| (name.as_str(), work(bodies) / total)).collect()
+    }
+
+    /// Which of the `hottest` functions here has the most different share in `other`, and that difference.
+    pub(super) fn largest_error_in_share(&self, other: &Self, hottest: usize) -> Option<(&str, f64)> {
+        let (mut ours, theirs): (Vec<_>, _) = (self.shares().into_iter().collect(), other.shares());
+        ours.sort_by(|first, second| second.1.total_cmp(&first.1));
+        let error = |(name, share): (_, f64)| (name, (share - theirs.get(name).unwrap_or(&0.0)).abs());
+        ours.into_iter().take(hottest).map(error).max_by(|first, second| first.1.total_cmp(&second.1))
+    }
 }
 
 fn overlap(left: &[f64], right: &[f64], totals: (f64, f64)) -> f64 {
@@ -71,6 +88,16 @@ mod tests {
             from_value(json!({"functions": {"f": {"1": {"edges": [3, 1]}}, "g": {"2": {"edges": [4]}}}}))?;
         let inferred = from_value(json!({"functions": {"f": {"1": {"edges": [10, 10]}}}}))?;
         assert_eq!((exact.overlap_in_program(&inferred), exact.overlap_in_functions(&inferred)), (0.5, 0.375));
+        Ok(())
+    }
+
+    #[test]
+    fn only_the_hottest_functions_have_their_shares_compared() -> Result<()> {
+        let profile = |works: [u32; 3]| {
+            let [f, g, h] = works.map(|work| json!({"1": {"edges": [], "instructions": work}}));
+            from_value::<EdgeCounts>(json!({"functions": {"f": f, "g": g, "h": h}}))
+        };
+        assert_eq!(profile([1, 5, 2])?.largest_error_in_share(&profile([8, 6, 2])?, 2), Some(("g", 0.25)));
         Ok(())
     }
 }

@@ -20,10 +20,11 @@ struct Shape {
     is_run: bool,
 }
 
-const SHAPES: [Shape; 3] = [
+const SHAPES: [Shape; 4] = [
     Shape { title: "`opt`, a function of 10,000 instructions", size: 455, source: long_function, is_run: false },
     Shape { title: "`opt`, a switch of 1,000 cases", size: 1000, source: wide_switch, is_run: false },
     Shape { title: "`run`, one function of 10,000 called", size: 10_000, source: many_functions, is_run: true },
+    Shape { title: "`run`, a table of 20,000 rows", size: 20_000, source: long_table, is_run: true },
 ];
 
 /// Each step has a branch, a loop and memory accesses, and is 22 instructions once its slots are promoted.
@@ -56,6 +57,16 @@ fn many_functions(functions: usize) -> String {
         let _ = writeln!(text, "long f{function}(long x) {{ return x * {function}; }}");
     }
     text + "int main(void) { return f0(7); }\n"
+}
+
+/// Each row has a number, a string of its own and a function.
+fn long_table(rows: usize) -> String {
+    let mut text = String::from("int check(int key) { return key; }\n");
+    text += "struct row { int key; const char *name; int (*action)(int); } table[] = {\n";
+    for row in 0..rows {
+        let _ = writeln!(text, "{{{row}, \"row {row}\", check}},");
+    }
+    text + "};\nint main(int argc, char **argv) { return table[argc].action(table[argc].key) - argc; }\n"
 }
 
 /// Prints a table of processor time at two sizes.

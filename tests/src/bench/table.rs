@@ -32,13 +32,24 @@ impl Table {
             for (workload, row) in &members {
                 lines.push(line(workload.name, row.iter().map(|(_, cell)| cell.to_string()).collect()));
             }
-            if let [(_, first), _, ..] = members.as_slice() {
-                let mean = |column: usize| geometric_mean(members.iter().map(|(_, row)| &row[column].1)).to_string();
-                lines.push(line(&format!("**{label}**"), (0..first.len()).map(mean).collect()));
+            lines.extend(means(&members).map(|cells| line(&format!("**{label}**"), cells)));
+            if group == Group::MoreApplications && !members.is_empty() {
+                let all: Vec<_> =
+                    self.rows.iter().filter(|(workload, _)| workload.group.is_of_applications()).collect();
+                let cells = means(&all).filter(|_| all.len() > members.len());
+                lines.extend(cells.map(|cells| line("**all applications**", cells)));
             }
         }
         lines
     }
+}
+
+/// The means of all columns, if there are several rows.
+fn means(rows: &[&(&Workload, Row)]) -> Option<Vec<String>> {
+    let [(_, first), _, ..] = rows else { return None };
+    Some(
+        (0..first.len()).map(|column| geometric_mean(rows.iter().map(|(_, row)| &row[column].1)).to_string()).collect(),
+    )
 }
 
 /// The mean of a column of ratios. A column with a gap has none, as it would not compare with its neighbours.
@@ -89,6 +100,9 @@ mod tests {
             table.rows.push((Workload::named(name)?, vec![("a".into(), Cell::Ratio(ratio)), ("b".into(), gappy)]));
         }
         assert_eq!(table.lines()[3..], [["**applications**", "4.00", ""], ["box_filter", "100.00", ""]]);
+
+        table.rows.push((Workload::named("gawk")?, vec![("a".into(), Cell::Ratio(32.0)), ("b".into(), Cell::Empty)]));
+        assert_eq!(table.lines()[4..6], [["gawk", "32.00", ""], ["**all applications**", "8.00", ""]]);
         Ok(())
     }
 }

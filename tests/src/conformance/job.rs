@@ -28,9 +28,7 @@ impl Job {
         match *self {
             Self::Torture(ref name, level, mode) => {
                 let case = torture::prepare(name, level)?.context("the native build no longer passes")?;
-                let run = case.run(samovar, mode)?;
-                run.outcome.require_status(Status::SUCCESS)?;
-                run.require_healthy_engine()
+                case.run(samovar, mode)?.require_each(|outcome| outcome.require_status(Status::SUCCESS))
             }
             Self::Csmith(seed, level, mode) => {
                 let case = csmith::prepare(seed, level)?;

@@ -56,7 +56,7 @@ pub struct Options {
     /// How far the front end optimises
     #[arg(long, value_delimiter = ',', default_value = "O0,O2")]
     level: Vec<Level>,
-    /// How to run the programs [default: optimized,stress; for threads: adaptive,stress]
+    /// How to run the programs [default: baseline,warm,one-core,warm-optimized,stress; for threads: adaptive,stress]
     #[arg(long, value_delimiter = ',')]
     mode: Option<Vec<Mode>>,
     /// Only the checks that failed when they last ran

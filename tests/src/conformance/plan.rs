@@ -2,7 +2,7 @@
 
 use std::time::Duration;
 
-use anyhow::Result;
+use anyhow::{Result, ensure};
 use rayon::prelude::*;
 
 use super::job::Job;
@@ -12,7 +12,8 @@ use crate::product::Mode;
 use crate::program::Program;
 use crate::toolchain::Level;
 
-const OPTIMIZING_MODES: [Mode; 2] = [Mode::Optimized, Mode::Stress];
+/// A warm mode begins with a cold run, so these cover the default tier and `--tier optimized` too.
+const EVERY_MODE: [Mode; 5] = [Mode::Baseline, Mode::Warm, Mode::OneCore, Mode::WarmOptimized, Mode::Stress];
 const CSMITH_PROGRAMS: usize = 1000;
 const EVAL_PROGRAMS: usize = 200;
 const EVAL_NATIVE_LIMIT: Duration = Duration::from_millis(10);
@@ -27,7 +28,7 @@ impl Options {
             Suite::Torture => self.plan_torture()?,
             Suite::Csmith => {
                 let seeds = csmith::select(seeds, count(CSMITH_PROGRAMS), csmith::NATIVE_LIMIT)?;
-                self.in_modes(self.at_levels(seeds), OPTIMIZING_MODES, Job::Csmith)
+                self.in_modes(self.at_levels(seeds), &EVERY_MODE, Job::Csmith)
             }
             Suite::Eval => {
                 let seeds = csmith::select(
@@ -40,7 +41,7 @@ impl Options {
             Suite::Corruption => seeds.take(count(CORRUPTIONS)).map(Job::Corruption).collect(),
             Suite::Threads => {
                 let names = Program::all()?.into_iter().filter(Program::is_threaded).map(|program| program.name);
-                self.in_modes(self.at_levels(names), Program::MODES, Job::Threads)
+                self.in_modes(self.at_levels(names), &Program::MODES, Job::Threads)
             }
         };
         jobs.retain(|job| self.passes_filter(&job.to_string()));
@@ -61,7 +62,8 @@ impl Options {
             .filter_map(Result::transpose)
             .collect::<Result<Vec<_>>>()?;
         eprintln!("{} of {} torture builds pass natively", passing.len(), builds.len());
-        Ok(self.in_modes(passing, OPTIMIZING_MODES, Job::Torture))
+        ensure!(builds.len() < 100 || passing.len() * 2 > builds.len(), "so few that the compiler must be at fault");
+        Ok(self.in_modes(passing, &EVERY_MODE, Job::Torture))
     }
 
     fn at_levels<T: Clone>(&self, programs: impl IntoIterator<Item = T>) -> Vec<(T, Level)> {
@@ -71,10 +73,10 @@ impl Options {
     fn in_modes<T: Clone>(
         &self,
         builds: Vec<(T, Level)>,
-        default: [Mode; 2],
+        default: &[Mode],
         job: fn(T, Level, Mode) -> Job,
     ) -> Vec<Job> {
-        let modes = self.mode.as_deref().unwrap_or(&default);
+        let modes = self.mode.as_deref().unwrap_or(default);
         builds
             .iter()
             .flat_map(|(program, level)| modes.iter().map(|&mode| job(program.clone(), *level, mode)))

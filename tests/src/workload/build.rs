@@ -24,6 +24,9 @@ impl Workload {
                 let emit = format!("--emit=link,llvm-bc={}", result.display());
                 run_tool(self.cargo("rustc", level, scratch).args(["--", &emit])).map(drop)
             }
+            Sources::Debian(package) => {
+                link_bitcode(package.compile(&format!("-{level} -w -emit-llvm"), scratch)?, result)
+            }
         })
     }
 
@@ -63,6 +66,7 @@ impl Workload {
                 let contents = files.map(|file| read(&Self::folder().join(self.name).join(file)));
                 Ok(fingerprint(contents.collect::<Result<Vec<_>>>()?))
             }
+            Sources::Debian(package) => package.key(),
         }
     }
 
@@ -86,6 +90,12 @@ impl Workload {
                 let flags = format!("{}\x1f-C{profile_option}", RUSTC_PGO_FLAGS.join("\x1f"));
                 run_tool(self.cargo("build", Level::O2, scratch).env("CARGO_ENCODED_RUSTFLAGS", flags))?;
                 Ok(fs::rename(scratch.join("release").join(self.name), executable)?)
+            }
+            Sources::Debian(package) => {
+                let flags = format!("{} -w -f{profile_option}", CLANG_PGO_FLAGS.join(" "));
+                let mut clang = Command::new("clang-22");
+                clang.args(CLANG_PGO_FLAGS).arg(format!("-f{profile_option}")).args(package.compile(&flags, scratch)?);
+                run_tool(clang.args(["-lm", "-o"]).arg(executable)).map(drop)
             }
         }
     }
@@ -114,12 +124,14 @@ impl ClangInputs {
     }
 
     fn link_bitcode(&self, level: Level, scratch: &Path, linked: &Path) -> Result<()> {
-        let mut linker = Command::new("llvm-link-22");
-        for (index, file) in self.files.iter().enumerate() {
+        let compile = |(index, file): (usize, &PathBuf)| {
             let bitcode = scratch.join(format!("{index}.bc"));
-            compile_to_bitcode(file, &self.flags, level, &bitcode)?;
-            linker.arg(bitcode);
-        }
-        run_tool(linker.arg("-o").arg(linked)).map(drop)
+            compile_to_bitcode(file, &self.flags, level, &bitcode).map(|()| bitcode)
+        };
+        link_bitcode(self.files.iter().enumerate().map(compile).collect::<Result<_>>()?, linked)
     }
+}
+
+fn link_bitcode(files: Vec<PathBuf>, linked: &Path) -> Result<()> {
+    run_tool(Command::new("llvm-link-22").args(files).arg("-o").arg(linked)).map(drop)
 }

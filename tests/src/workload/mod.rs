@@ -3,6 +3,7 @@
 //! Each takes a scale as its last argument and runs in the `workloads` folder.
 
 mod build;
+mod debian;
 mod library;
 
 use std::path::PathBuf;
@@ -10,6 +11,7 @@ use std::process::Command;
 
 use anyhow::{Context, Result};
 
+use self::debian::SourcePackage;
 use self::library::Library;
 use crate::artifacts::{cached_value, in_cache, in_package};
 use crate::process::{self, AMPLE_SECONDS, Behaviour, Status};
@@ -20,6 +22,8 @@ use crate::toolchain::Level;
 pub enum Group {
     /// Programs of real size.
     Applications,
+    /// More of them, which no threshold or pass was tuned to.
+    MoreApplications,
     /// Small loops whose parameters are fixed only at run time.
     Kernels,
     /// Kernels of other shapes, in C, C++ and Rust.
@@ -32,13 +36,19 @@ pub enum Group {
 
 impl Group {
     /// Every group, with its name in tables.
-    pub const ALL: [(Group, &str); 5] = [
+    pub const ALL: [(Group, &str); 6] = [
         (Group::Applications, "applications"),
+        (Group::MoreApplications, "more-applications"),
         (Group::Kernels, "kernels"),
         (Group::MoreKernels, "more-kernels"),
         (Group::Numeric, "numeric"),
         (Group::Changing, "changing"),
     ];
+
+    /// Whether its programs are of real size.
+    pub fn is_of_applications(self) -> bool {
+        matches!(self, Group::Applications | Group::MoreApplications)
+    }
 }
 
 #[derive(Debug)]
@@ -47,6 +57,8 @@ enum Sources {
     Clang(&'static str, Option<Library>),
     /// The Cargo package in the folder of the workload's name.
     Cargo,
+    /// A whole program from Debian.
+    Debian(SourcePackage),
 }
 
 /// A program of the benchmark.
@@ -70,18 +82,22 @@ const fn kernel(name: &'static str, file: &'static str, parameters: &'static [&'
     Workload { name, group: Group::Kernels, scale, parameters, sources: Sources::Clang(file, None) }
 }
 
-const fn rust_kernel(name: &'static str, parameters: &'static [&'static str], scale: u32) -> Workload {
+const fn rust_program(name: &'static str, parameters: &'static [&'static str], scale: u32) -> Workload {
     Workload { name, group: Group::MoreKernels, scale, parameters, sources: Sources::Cargo }
 }
 
 /// Every workload.
-pub static WORKLOADS: [Workload; 21] = [
+pub static WORKLOADS: [Workload; 24] = [
     lua("lua", &["mixed.lua"], 190),
     application("sqlite", 100, Sources::Clang("sqlite_main.c", Some(library::SQLITE))),
     application("bzip2", 100, Sources::Clang("bzip2_main.c", Some(library::BZIP2))),
     application("zstd", 110, Sources::Clang("zstd_main.c", Some(library::ZSTD))),
     application("syntax_tree", 100, Sources::Clang("syntax_tree.cpp", None)),
     application("log_report", 180, Sources::Cargo),
+    from_debian("python", PYTHON, &["-I", "mixed.py"], 170),
+    from_debian("gawk", "gawk", &["-f", "visits.awk"], 150),
+    rust_program("rust_printer", &["log_report/src/main.rs", "histogram/src/main.rs"], 150)
+        .among(Group::MoreApplications),
     kernel("cache_model", "cache_model.c", &["64", "4", "64"], 150),
     kernel("box_filter", "box_filter.c", &["1", "3"], 110),
     kernel("rule_machine", "rule_machine.c", &["ab*c+7^da-3*+bc<+"], 120),
@@ -90,14 +106,34 @@ pub static WORKLOADS: [Workload; 21] = [
     kernel("table_matcher", "table_matcher.c", &["AA-9999/aa?99"], 180).among(Group::MoreKernels),
     kernel("sound_mixer", "sound_mixer.c", &["-g80", "-q12", "-c20000"], 100).among(Group::MoreKernels),
     kernel("fir_filter", "fir_filter.cpp", &["5", "2"], 150).among(Group::MoreKernels),
-    rust_kernel("check_digits", &["10", "9", "11"], 120),
-    rust_kernel("histogram", &["3", "100"], 100),
+    rust_program("check_digits", &["10", "9", "11"], 120),
+    rust_program("histogram", &["3", "100"], 100),
     kernel("dot_product", "dot_product.c", &["2000"], 170).among(Group::Numeric),
     kernel("saxpy", "saxpy.c", &["2000"], 170).among(Group::Numeric),
     kernel("stencil", "stencil.c", &["130"], 140).among(Group::Numeric),
     kernel("often_changing", "changing_settings.c", &["often"], 170).among(Group::Changing),
     kernel("late_changing", "changing_settings.c", &["late"], 170).among(Group::Changing),
 ];
+
+const PYTHON: &str = "python3.11";
+
+/// The Python workload's build, starting and stopping at once.
+pub static PYTHON_START: Workload = from_debian("python", PYTHON, &["-c", "pass"], 0);
+
+const fn from_debian(
+    name: &'static str,
+    package: &'static str,
+    parameters: &'static [&'static str],
+    scale: u32,
+) -> Workload {
+    Workload {
+        name,
+        group: Group::MoreApplications,
+        scale,
+        parameters,
+        sources: Sources::Debian(SourcePackage(package)),
+    }
+}
 
 const fn lua(name: &'static str, script: &'static [&'static str], scale: u32) -> Workload {
     Workload { parameters: script, ..application(name, scale, Sources::Clang("lua_main.c", Some(library::LUA))) }
@@ -137,9 +173,14 @@ impl Workload {
         in_package("workloads")
     }
 
-    /// Whether it is written in Rust.
-    pub fn is_rust(&self) -> bool {
-        matches!(self.sources, Sources::Cargo)
+    /// Whether it is built soon enough for the tests to run it too.
+    pub fn builds_quickly(&self) -> bool {
+        matches!(self.sources, Sources::Clang(..))
+    }
+
+    /// Whether it has a [`pgo`](Self::pgo) build. Python's would take longer than the rest of the benchmark's builds.
+    pub fn has_pgo(&self) -> bool {
+        !matches!(self.sources, Sources::Debian(SourcePackage(PYTHON)))
     }
 
     /// A hundredth of the scale.
