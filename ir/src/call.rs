@@ -134,6 +134,11 @@ impl Attrs {
     }
 }
 
+/// Whether a list of features, such as `target-features`, turns `feature` on or off, if it names it.
+pub fn feature_state(features: &str, feature: &str) -> Option<bool> {
+    features.rsplit(',').find(|entry| entry.get(1..) == Some(feature)).map(|entry| entry.starts_with('+'))
+}
+
 bitflags::bitflags! {
     /// Attributes of a function or call, with the meaning of LLVM's.
     #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Hash)]

@@ -39,7 +39,7 @@ mod verify;
 pub use builder::Builder;
 pub use call::{
     Asm, AsmFlags, Attrs, CallInfo, Callee, Clause, Convention, FnFlags, Handlers, Memory, Param, ParamFlags, Pointee,
-    Signature, Tail,
+    Signature, Tail, feature_state,
 };
 pub use constant::Constant;
 pub use count::{Count, Quality};

@@ -182,6 +182,12 @@ pub struct Relocation {
 }
 
 impl Module {
+    /// Makes room for that many more symbols.
+    pub fn reserve(&mut self, symbols: usize) {
+        self.declarations.reserve(symbols);
+        self.by_name.reserve(symbols);
+    }
+
     /// Adds a symbol. If its name is taken, gives the symbol that has it as the error.
     pub fn declare(&mut self, declaration: Declaration) -> Result<Symbol, Symbol> {
         if let Some(taken) = self.lookup(&declaration.name) {

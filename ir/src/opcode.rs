@@ -1,6 +1,6 @@
 //! The opcode table: each opcode's name, shape and effects. Semantics are those of LLVM's operation of the same name.
 
-use crate::Effects;
+use crate::{Effects, Flags};
 
 /// The operands, result and [`Detail`](crate::Detail) that an opcode takes.
 ///
@@ -181,6 +181,42 @@ opcodes! {
 }
 
 impl Opcode {
+    /// The opcodes that LLVM has as intrinsics, with their names after `llvm.`.
+    #[rustfmt::skip]
+    pub const INTRINSICS: &[(Opcode, &str)] = {
+        use Opcode::*;
+        &[
+            (UMin, "umin"), (UMax, "umax"), (SMin, "smin"), (SMax, "smax"), (Abs, "abs"),
+            (UAddSat, "uadd.sat"), (SAddSat, "sadd.sat"), (USubSat, "usub.sat"), (SSubSat, "ssub.sat"),
+            (Ctpop, "ctpop"), (Ctlz, "ctlz"), (Cttz, "cttz"), (Bswap, "bswap"), (Bitreverse, "bitreverse"),
+            (Fshl, "fshl"), (Fshr, "fshr"),
+            (UAddOverflow, "uadd.with.overflow"), (SAddOverflow, "sadd.with.overflow"),
+            (USubOverflow, "usub.with.overflow"), (SSubOverflow, "ssub.with.overflow"),
+            (UMulOverflow, "umul.with.overflow"), (SMulOverflow, "smul.with.overflow"),
+            (MinNum, "minnum"), (MaxNum, "maxnum"), (CopySign, "copysign"), (FAbs, "fabs"), (Sqrt, "sqrt"),
+            (Floor, "floor"), (Ceil, "ceil"), (FTrunc, "trunc"), (Fma, "fma"),
+            (ReduceAdd, "vector.reduce.add"), (ReduceMul, "vector.reduce.mul"), (ReduceAnd, "vector.reduce.and"),
+            (ReduceOr, "vector.reduce.or"), (ReduceXor, "vector.reduce.xor"),
+            (ReduceUMin, "vector.reduce.umin"), (ReduceUMax, "vector.reduce.umax"),
+            (ReduceSMin, "vector.reduce.smin"), (ReduceSMax, "vector.reduce.smax"),
+            (MemCopy, "memcpy"), (MemMove, "memmove"), (MemSet, "memset"),
+            (StackSave, "stacksave"), (StackRestore, "stackrestore"), (VaStart, "va_start"),
+            (LifetimeStart, "lifetime.start"), (LifetimeEnd, "lifetime.end"),
+            (ThreadLocal, "threadlocal.address"), (TypeId, "eh.typeid.for"), (Assume, "assume"),
+            (DeclareScope, "experimental.noalias.scope.decl"),
+        ]
+    };
+
+    /// The flag that LLVM's intrinsic for this opcode takes as a last argument.
+    pub fn flag_argument(self) -> Option<Flags> {
+        match self {
+            Opcode::Abs => Some(Flags::NSW),
+            Opcode::Ctlz | Opcode::Cttz => Some(Flags::NONZERO),
+            Opcode::MemCopy | Opcode::MemMove | Opcode::MemSet => Some(Flags::VOLATILE),
+            _ => None,
+        }
+    }
+
     /// Whether the instruction ends its block.
     #[inline]
     pub fn is_terminator(self) -> bool {

@@ -46,6 +46,17 @@ impl Editor {
         Editor { uses: uses::Uses::of(&func), func, cache: Cache::default(), is_unbalanced: false }
     }
 
+    /// Makes room for about that many more blocks, instructions and constants.
+    pub fn reserve(&mut self, blocks: usize, insts: usize, constants: usize) {
+        let Function { blocks: block_nodes, edges, insts: inst_nodes, values, constants: table, .. } = &mut self.func;
+        block_nodes.reserve(blocks);
+        edges.reserve(blocks + blocks / 2);
+        inst_nodes.reserve(insts);
+        values.reserve(insts + constants * 2);
+        table.reserve(constants * 2);
+        self.uses.reserve(values.len() + insts + constants * 2, insts * 2);
+    }
+
     /// Gives the function back, with its counts rebalanced if need be.
     pub fn finish(mut self) -> Function {
         self.rebalance();

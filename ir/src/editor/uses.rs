@@ -38,6 +38,11 @@ impl Uses {
         uses
     }
 
+    pub fn reserve(&mut self, value_limit: usize, uses: usize) {
+        self.lists.resize(value_limit);
+        self.links.reserve(uses);
+    }
+
     #[inline]
     pub fn add_all(&mut self, values: &[Value], user: User) {
         for &value in values {

@@ -26,7 +26,10 @@ pub enum Error {
         /// What is wrong with it.
         cause: String,
     },
-    /// LLVM refused an input or a function.
+    /// Bitcode or LLVM's text form is damaged, or uses something that is not supported.
+    #[error(transparent)]
+    Bitcode(#[from] samovar_bitcode::Error),
+    /// LLVM refused a function.
     #[error(transparent)]
     Llvm(#[from] samovar_llvm::Error),
     /// Two inputs define one symbol.

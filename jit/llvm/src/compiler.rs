@@ -5,10 +5,10 @@ use std::ops::Range;
 
 use inkwell::llvm_sys::target_machine::{LLVMCodeGenFileType, LLVMCodeGenOptLevel, LLVMCodeModel};
 use inkwell::llvm_sys::{LLVMModuleFlagBehavior, LLVMVisibility};
-use samovar_ir::{Function, Symbol};
+use samovar_ir::{CallInfo, Callee, Function, Name, Symbol, Tail};
 
 use crate::lower::{BASELINE_CPU, Lowerer, Purpose, Unit};
-use crate::sys::{Machine, Module};
+use crate::sys::{Machine, Module, intrinsic_id};
 use crate::tags::take_tags;
 use crate::{Cpu, Error, guard};
 
@@ -126,7 +126,13 @@ impl Compiler {
             unit.add_fences(functions.iter().map(|&(_, func)| func));
         }
         drop(unit);
-        if cfg!(debug_assertions) {
+        // The IR's verifier does not know LLVM's rules for these calls, and the backend trusts them.
+        let calls = functions.iter().flat_map(|&(_, func)| func.all_insts().filter_map(|inst| func[inst].call()));
+        let mut unchecked = calls.filter(|call| call.callee != Callee::Value || call.tail == Tail::Must).peekable();
+        if unchecked.peek().is_some() || cfg!(debug_assertions) {
+            if let Some(name) = unchecked.find_map(unknown_intrinsic) {
+                return Err(Error::codegen(subject, &format!("unsupported intrinsic: {name}")));
+            }
             module.verify().map_err(|report| Error::codegen(subject, &report))?;
         }
         let mut bytes = self.generate(subject, module)?;
@@ -145,4 +151,9 @@ impl Compiler {
         let generate = || self.machine.generate(&self.lowerer.context, module, LLVMCodeGenFileType::LLVMObjectFile);
         guard::generating(subject, generate).map_err(|report| Error::codegen(subject, &report))
     }
+}
+
+fn unknown_intrinsic(call: &CallInfo) -> Option<Name> {
+    let Callee::Intrinsic(name) = call.callee else { return None };
+    (intrinsic_id(&name) == 0).then_some(name)
 }

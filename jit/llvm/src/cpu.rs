@@ -2,6 +2,8 @@
 
 use std::sync::LazyLock;
 
+use samovar_ir::feature_state;
+
 use crate::sys::host_cpu;
 
 /// A CPU, by LLVM's name and features. The default is the host, which is only examined when the answer is needed.
@@ -45,9 +47,4 @@ impl Cpu {
         static HOST: LazyLock<(String, String)> = LazyLock::new(host_cpu);
         self.0.as_ref().unwrap_or_else(|| &HOST)
     }
-}
-
-/// Whether a list of features turns `feature` on or off, if it names it.
-pub(crate) fn feature_state(features: &str, feature: &str) -> Option<bool> {
-    features.rsplit(',').find(|entry| entry.get(1..) == Some(feature)).map(|entry| entry.starts_with('+'))
 }

@@ -1,26 +1,8 @@
-//! What can go wrong between a file and machine code.
+//! What can go wrong between the IR and machine code.
 
-/// A failure to read, lift or compile.
+/// A failure to compile.
 #[derive(Clone, Debug, PartialEq, Eq, thiserror::Error)]
 pub enum Error {
-    /// A file is not a module that can be used.
-    #[error("{file}: {cause}")]
-    Read {
-        /// The file's name.
-        file: String,
-        /// What is wrong with it.
-        cause: String,
-    },
-    /// A function or variable is invalid, or uses something that the IR cannot express.
-    #[error("{file}: in `{symbol}`: {cause}")]
-    Lift {
-        /// The file's name.
-        file: String,
-        /// The name of the function or variable.
-        symbol: String,
-        /// What is wrong with it.
-        cause: String,
-    },
     /// No code could be generated.
     #[error("cannot generate code for {subject}: {cause}")]
     Codegen {

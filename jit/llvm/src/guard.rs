@@ -1,8 +1,8 @@
 //! Turns a fatal error, crash or hang of LLVM's reader into a message.
 //!
-//! LLVM trusts its input, so corrupt bitcode can do any of these, even long after the file was opened. The guard
-//! borrows the crash signals, an alternate stack and a CPU timer only while the reader runs. A signal that is meant
-//! for the program in that time goes to the program's own handler.
+//! LLVM trusts its input, so corrupt bitcode can do any of these. The guard borrows the crash signals, an alternate
+//! stack and a CPU timer only while the reader runs. A signal that is meant for the program in that time goes to the
+//! program's own handler.
 
 use std::cell::{Cell, UnsafeCell};
 use std::ffi::{CStr, c_char, c_int, c_void};
@@ -11,16 +11,13 @@ use std::io::{Cursor, Write};
 use std::mem::zeroed;
 use std::ptr::null_mut;
 use std::sync::{Mutex, OnceLock, PoisonError};
-use std::time::{Duration, Instant};
 
 use libc::{SIGABRT, SIGBUS, SIGFPE, SIGILL, SIGSEGV, SIGTRAP, sigaction, siginfo_t};
 
-/// The CPU time that one step of guarded reading may take, plus as much again for each MiB of the file.
+/// The CPU time that reading a file may take, plus as much again for each MiB of the file.
 const READ_SECONDS: u64 = 2;
 
 const SIGNALS: [c_int; 6] = [SIGSEGV, SIGABRT, SIGBUS, SIGILL, SIGFPE, SIGTRAP];
-/// A timer that was set this recently serves the next step too: setting it costs more than reading a small variable.
-const STILL_FRESH: Duration = Duration::from_millis(50);
 const HANDLER_STACK_BYTES: usize = 48 << 10;
 
 static ON_FAILURE: OnceLock<fn(&str) -> !> = OnceLock::new();
@@ -51,10 +48,6 @@ enum Activity {
 
 thread_local! {
     static ACTIVITY: Cell<Activity> = const { Cell::new(Activity::Nothing) };
-    /// Set while this thread has a [`Watch`], to its timer if it got one.
-    static TIMER: Cell<Option<Option<libc::timer_t>>> = const { Cell::new(None) };
-    /// When that timer was last set, and to how many seconds.
-    static ARMED: Cell<Option<(Instant, u64)>> = const { Cell::new(None) };
 }
 
 /// From now on, calls `on_failure` with a message if LLVM's reader crashes or hangs, or LLVM meets a fatal error.
@@ -67,38 +60,11 @@ pub fn guard_reader(on_failure: fn(&str) -> !) {
     }
 }
 
-/// Runs `work`, which reads or sets the action for `signal`, at a moment when the guard has not borrowed that.
-///
-/// No signal may be handled on this thread meanwhile.
-pub fn between_reads<T>(signal: c_int, work: impl FnOnce() -> T) -> T {
-    loop {
-        let readers = READERS.lock().unwrap_or_else(PoisonError::into_inner);
-        if *readers == 0 || !SIGNALS.contains(&signal) {
-            return work();
-        }
-        drop(readers);
-        std::thread::yield_now();
-    }
-}
-
 /// Runs `read` on the file of that name and size, under the guard if there is one.
 pub(crate) fn reading<T>(file: &str, size: usize, read: impl FnOnce() -> T) -> T {
-    reading_many(|| {
-        let seconds = READ_SECONDS * (1 + (size as u64 >> 20));
-        let is_fresh = ARMED.get().is_some_and(|(at, armed)| armed == seconds && at.elapsed() < STILL_FRESH);
-        if let Some(timer) = TIMER.get().flatten().filter(|_| !is_fresh) {
-            set_timer(timer, seconds);
-            ARMED.set(Some((Instant::now(), seconds)));
-        }
-        let _activity = ActivityScope(ACTIVITY.replace(Activity::Reading(file)));
-        read()
-    })
-}
-
-/// Runs `work`, which reads many small definitions in quick succession, setting up the guard only once.
-pub fn reading_many<T>(work: impl FnOnce() -> T) -> T {
-    let _watch = ON_FAILURE.get().filter(|_| TIMER.get().is_none()).map(|_| Watch::start());
-    work()
+    let _activity = ActivityScope(ACTIVITY.replace(Activity::Reading(file)));
+    let _watch = ON_FAILURE.get().map(|_| Watch::start(READ_SECONDS * (1 + (size as u64 >> 20))));
+    read()
 }
 
 /// Runs `generate`, so that a fatal error in it is reported as one of compiling `subject`.
@@ -118,12 +84,13 @@ impl Drop for ActivityScope {
 /// What this thread has borrowed, to be given back on drop.
 struct Watch {
     mask: libc::sigset_t,
+    timer: Option<libc::timer_t>,
     program_stack: Option<libc::stack_t>,
     _stack: Vec<u8>,
 }
 
 impl Watch {
-    fn start() -> Watch {
+    fn start(seconds: u64) -> Watch {
         count_reader(true);
         let mut stack = Vec::<u8>::with_capacity(HANDLER_STACK_BYTES);
         let ours = libc::stack_t { ss_sp: stack.as_mut_ptr().cast(), ss_flags: 0, ss_size: HANDLER_STACK_BYTES };
@@ -135,9 +102,7 @@ impl Watch {
                 libc::sigaddset(&mut signals, signal);
             }
             libc::pthread_sigmask(libc::SIG_UNBLOCK, &signals, &mut mask);
-            TIMER.set(Some(new_timer()));
-            ARMED.set(None);
-            Watch { mask, program_stack, _stack: stack }
+            Watch { mask, timer: start_timer(seconds), program_stack, _stack: stack }
         }
     }
 }
@@ -146,7 +111,7 @@ impl Drop for Watch {
     fn drop(&mut self) {
         // SAFETY: each of these is what `start` made or found.
         unsafe {
-            TIMER.take().flatten().map(|timer| libc::timer_delete(timer));
+            self.timer.map(|timer| libc::timer_delete(timer));
             libc::pthread_sigmask(libc::SIG_SETMASK, &self.mask, null_mut());
             self.program_stack.map(|stack| libc::sigaltstack(&stack, null_mut()));
         }
@@ -154,23 +119,16 @@ impl Drop for Watch {
     }
 }
 
-/// A timer on this thread's CPU time that sends it a guarded signal.
-fn new_timer() -> Option<libc::timer_t> {
-    // SAFETY: the structures are plain data.
+/// Starts a timer on this thread's CPU time that sends it a guarded signal.
+fn start_timer(seconds: u64) -> Option<libc::timer_t> {
+    // SAFETY: the structures are plain data, and the timer is set only if it was made.
     unsafe {
-        let (mut event, mut timer): (libc::sigevent, libc::timer_t) = zeroed();
+        let (mut event, mut timer, mut expiry): (libc::sigevent, libc::timer_t, libc::itimerspec) = zeroed();
         (event.sigev_notify, event.sigev_signo) = (libc::SIGEV_THREAD_ID, SIGABRT);
         event.sigev_notify_thread_id = libc::gettid();
-        (libc::timer_create(libc::CLOCK_THREAD_CPUTIME_ID, &mut event, &mut timer) == 0).then_some(timer)
-    }
-}
-
-fn set_timer(timer: libc::timer_t, seconds: u64) {
-    // SAFETY: the structure is plain data, and the timer is this thread's.
-    unsafe {
-        let mut expiry: libc::itimerspec = zeroed();
         expiry.it_value.tv_sec = seconds as i64;
-        libc::timer_settime(timer, 0, &expiry, null_mut());
+        let timer = (libc::timer_create(libc::CLOCK_THREAD_CPUTIME_ID, &mut event, &mut timer) == 0).then_some(timer);
+        timer.inspect(|&timer| _ = libc::timer_settime(timer, 0, &expiry, null_mut()))
     }
 }
 
@@ -210,8 +168,6 @@ extern "C" fn handle_signal(signal: c_int, info: *mut siginfo_t, _: *mut c_void)
     let code = unsafe { (*info).si_code };
     match (ACTIVITY.get(), code) {
         (Activity::Reading(_), libc::SI_TIMER) => fail(format_args!("the reader does not finish")),
-        // The last read's timer, running on between two reads.
-        (_, libc::SI_TIMER) if TIMER.get().is_some() => {}
         (Activity::Reading(_), libc::SI_TKILL | 1..) => {
             fail(format_args!("the reader crashed with signal {signal}; it may nest too deeply"))
         }

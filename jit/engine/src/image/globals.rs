@@ -121,10 +121,9 @@ impl Image {
 
     /// Gives their contents to the variables that have been placed, and to those that they refer to.
     pub fn write_variables(&mut self, link: &Link) -> Result<()> {
-        if self.unwritten.is_empty() { Ok(()) } else { samovar_llvm::reading_many(|| self.write_unwritten(link)) }
-    }
-
-    fn write_unwritten(&mut self, link: &Link) -> Result<()> {
+        if self.unwritten.is_empty() {
+            return Ok(());
+        }
         // A variable leaves the list only with all the others, so that none stays half done after an error.
         let mut contents = Vec::new();
         while let Some(&symbol) = self.unwritten.get(contents.len()) {

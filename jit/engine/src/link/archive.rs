@@ -6,10 +6,10 @@ use std::path::Path;
 use std::sync::Arc;
 
 use object::read::archive::ArchiveFile;
+use samovar_bitcode::is_bitcode;
 use samovar_ir::Linkage;
-use samovar_llvm::Bitcode;
 
-use super::inputs::is_bitcode;
+use super::unit::open_bitcode;
 use super::{Link, Origin};
 use crate::elf::Relocatable;
 use crate::{Error, Result};
@@ -72,7 +72,7 @@ fn defined_names((name, contents): &(String, Vec<u8>)) -> Result<Vec<String>> {
     let is_shared =
         |linkage: Linkage| linkage.has_definition() && !matches!(linkage, Linkage::Available | Linkage::Internal);
     let declarations = if is_bitcode(contents) {
-        let (_, interface) = Bitcode::open(name, contents.clone())?;
+        let (_, interface) = open_bitcode(name, contents.clone())?;
         interface.symbols().map(|symbol| interface[symbol].clone()).collect()
     } else if contents.starts_with(&object::elf::ELFMAG) {
         Relocatable::parse(name, contents.clone())?.declarations().map(|(_, declaration)| declaration).collect()

@@ -3,17 +3,13 @@
 use std::path::Path;
 
 use object::elf::ELFMAG;
+use samovar_bitcode::is_bitcode;
 use samovar_ir::text::{ParseError, parse};
 
 use super::{Link, source};
 use crate::{Error, Result};
 
-const BITCODE_MAGIC: [&[u8]; 2] = [b"BC\xc0\xde", b"\xde\xc0\x17\x0b"];
 const ARCHIVE_MAGIC: [&[u8]; 2] = [&object::archive::MAGIC, &object::archive::THIN_MAGIC];
-
-pub(super) fn is_bitcode(bytes: &[u8]) -> bool {
-    BITCODE_MAGIC.iter().any(|magic| bytes.starts_with(magic))
-}
 
 impl Link {
     /// Adds a file: bitcode, `.ll`, `.sir`, an archive, a native object or shared library, or C, C++ or Rust source.

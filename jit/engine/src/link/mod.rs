@@ -54,7 +54,7 @@ pub struct Link {
     replacement: Option<changes::Replacement>,
     /// The name that each removed function had.
     removed: FxHashMap<Symbol, String>,
-    /// Whether bitcode is read in full as it is added. LLVM ends the process if it finds a body corrupt only later.
+    /// Whether bitcode is read in full as it is added. A damaged body is then an error of adding it.
     pub(crate) reads_whole_files: bool,
 }
 

@@ -1,14 +1,14 @@
 //! Inputs in IR: bitcode that is lifted on demand, and modules that are already in memory.
 
-use std::sync::{Arc, Mutex};
+use std::sync::Arc;
 
 use rustc_hash::FxHashMap;
+use samovar_bitcode::Bitcode;
 use samovar_ir::{Declaration, Definition, Hook, Intern, Linkage, Module, PrimaryMap, Signature, Symbol, SymbolKind};
-use samovar_llvm::Bitcode;
 
 use super::signatures::{Call, outward_calls};
 use super::{Link, Origin, Phase};
-use crate::{Error, Result, lock};
+use crate::{Error, Result};
 
 /// The longest chain of aliases; a longer one is taken to be a cycle.
 const LONGEST_ALIAS_CHAIN: usize = 64;
@@ -36,7 +36,7 @@ pub(super) struct Unit {
 /// Where a unit's definitions come from.
 pub(super) enum Reader {
     /// With the hash of the file.
-    Bitcode(Mutex<Bitcode>, blake3::Hash),
+    Bitcode(Box<Bitcode>, blake3::Hash),
     Memory(Module),
 }
 
@@ -60,12 +60,17 @@ impl Unit {
 
     pub fn definition(&self, local: Symbol) -> Result<Definition> {
         match &*self.reader {
-            Reader::Bitcode(bitcode, _) => Ok(lock(bitcode).definition(local)?),
+            Reader::Bitcode(bitcode, _) => Ok(bitcode.definition(local)?),
             Reader::Memory(module) => module.definition(local).cloned().ok_or_else(|| {
                 Error::input(&self.name, format!("`{}` is declared as defined here, but is not", module[local].name))
             }),
         }
     }
+}
+
+/// Opens bitcode or LLVM's text form. LLVM itself is used only for text and for the bitcode of other versions.
+pub(super) fn open_bitcode(name: &str, bytes: Vec<u8>) -> Result<(Bitcode, Module)> {
+    Ok(Bitcode::open_any(name, bytes, |input| samovar_llvm::rewrite(name, input))?)
 }
 
 impl Link {
@@ -90,9 +95,11 @@ impl Link {
 
     pub(super) fn add_bitcode(&mut self, name: &str, bytes: Vec<u8>) -> Result<()> {
         let (size, digest) = (bytes.len(), blake3::hash(&bytes));
-        let (bitcode, interface) =
-            if self.reads_whole_files { Bitcode::read(name, bytes) } else { Bitcode::open(name, bytes) }?;
-        self.add_unit(name, interface, Reader::Bitcode(Mutex::new(bitcode), digest), size)
+        let (bitcode, interface) = open_bitcode(name, bytes)?;
+        if self.reads_whole_files {
+            bitcode.check()?;
+        }
+        self.add_unit(name, interface, Reader::Bitcode(Box::new(bitcode), digest), size)
     }
 
     fn add_unit(&mut self, name: &str, mut interface: Module, reader: Reader, bytes: usize) -> Result<()> {

@@ -15,8 +15,6 @@ pub(super) fn find(name: &str) -> Option<usize> {
         "_exit" | "_Exit" => exit_at_once as *const (),
         "dlopen" => dlopen as *const (),
         "dlsym" => dlsym as *const (),
-        "sigaction" => sigaction as *const (),
-        "signal" => signal as *const (),
         _ => return None,
     };
     Some(wrapper as usize)
@@ -33,27 +31,6 @@ unsafe extern "C" fn pthread_create(
         let grown = attributes.as_ref().map(with_grown_stack);
         libc::pthread_create(thread, grown.as_ref().map_or(attributes, |grown| grown), start, argument)
     }
-}
-
-/// The monitor may be reading bitcode, with the reader's guard in place of the program's handlers for crashes.
-fn with_own_handlers<T>(signal: c_int, work: impl FnOnce() -> T) -> T {
-    // SAFETY: `errno` is this thread's own.
-    let errno = unsafe { libc::__errno_location() };
-    // SAFETY: as above.
-    let (result, error) = in_engine(|| (samovar_llvm::between_reads(signal, work), unsafe { errno.read() }));
-    // SAFETY: as above.
-    unsafe { errno.write(error) };
-    result
-}
-
-unsafe extern "C" fn sigaction(signal: c_int, new: *const libc::sigaction, old: *mut libc::sigaction) -> c_int {
-    // SAFETY: the program has made the promises of the function that this stands for.
-    with_own_handlers(signal, || unsafe { libc::sigaction(signal, new, old) })
-}
-
-unsafe extern "C" fn signal(signal: c_int, handler: libc::sighandler_t) -> libc::sighandler_t {
-    // SAFETY: the program has made the promises of the function that this stands for.
-    with_own_handlers(signal, || unsafe { libc::signal(signal, handler) })
 }
 
 extern "C" fn exit_at_once(status: c_int) -> ! {

@@ -41,11 +41,11 @@ fn what_is_missing_is_an_error_until_it_is_added() {
 #[test]
 fn a_function_that_cannot_be_compiled_is_an_error_and_the_engine_goes_on() {
     let bad = "define void @assembly() { call void asm \"no such instruction\", \"\"()  ret void }
-        define i64 @invalid() { %x = add i64 %y, 1  %y = add i64 %x, 1  ret i64 %y }";
+        define void @bundle() { call void @assembly() [\"deopt\"()]  ret void }";
     let engine = engine_with(&(times("good", 2) + bad), false);
-    for name in ["assembly", "invalid"] {
-        assert!(matches!(engine.compile(name), Err(Error::Llvm(_))), "{name}");
-        assert!(matches!(engine.recompile(name), Err(Error::Llvm(_))), "{name}");
+    for name in ["assembly", "bundle"] {
+        assert!(matches!(engine.compile(name), Err(Error::Llvm(_) | Error::Bitcode(_))), "{name}");
+        assert!(matches!(engine.recompile(name), Err(Error::Llvm(_) | Error::Bitcode(_))), "{name}");
     }
     assert_eq!(function(&engine, "good")(2), 4);
 }

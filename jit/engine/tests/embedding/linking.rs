@@ -132,7 +132,7 @@ fn bitcode_runs_and_a_corrupt_body_is_refused_at_once() {
     let engine = engine_with(&times("other", 1), false);
     for bad in [corrupt, bitcode[..bitcode.len() / 2].into(), b"define nonsense".into()] {
         let refusal = engine.link(|link| link.add_bytes("bad", bad)).unwrap_err();
-        assert!(matches!(refusal, Error::Llvm(_)) && refusal.to_string().starts_with("bad: "), "{refusal}");
+        assert!(matches!(refusal, Error::Bitcode(_)) && refusal.to_string().starts_with("bad: "), "{refusal}");
     }
     engine.link(|link| link.add_bytes("good.bc", bitcode)).unwrap();
     assert_eq!(function(&engine, "long")(1), 2001);

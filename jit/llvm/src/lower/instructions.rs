@@ -6,8 +6,8 @@ use smallvec::SmallVec;
 use super::Purpose;
 use super::function::{Body, disguise, set_alignment};
 use crate::mapping::{
-    ATTRIBUTES, FAST_MATH, FLOAT_PREDICATES, OFFSET_FLAGS, carried_flags, flag_argument, lower_atomic_op,
-    lower_int_cond, lower_opcode, lower_ordering,
+    ATTRIBUTES, FAST_MATH, FLOAT_PREDICATES, OFFSET_FLAGS, carried_flags, lower_atomic_op, lower_int_cond,
+    lower_opcode, lower_ordering,
 };
 use crate::sys::{Ty, Val};
 
@@ -126,7 +126,7 @@ impl Body<'_, '_> {
             }
             _ => [args[0].ty()].into_iter().collect(),
         };
-        if let Some(flag) = flag_argument(data.opcode) {
+        if let Some(flag) = data.opcode.flag_argument() {
             args.push(self.int(Type::BOOL, data.flags.contains(flag).into()));
         }
         let intrinsic = self.unit.intrinsic(data.opcode, &overloads);

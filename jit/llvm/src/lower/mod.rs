@@ -17,7 +17,7 @@ use rustc_hash::FxHashMap;
 use samovar_ir::{Intern, Opcode, Signature, Symbol, Type};
 pub use target::BASELINE_CPU;
 
-use crate::mapping::{ATTRIBUTES, INTRINSICS, MetadataKinds};
+use crate::mapping::{ATTRIBUTES, MetadataKinds};
 use crate::sys::{Bb, Context, FUNCTION_INDEX, Module, Ty, Val, intrinsic_id};
 use crate::{Cpu, Symbols};
 
@@ -137,7 +137,7 @@ impl<'a> Unit<'a> {
             (opcode, overloads.first().copied().unwrap_or(self.lowerer.context.void()), overloads.get(1).copied());
         *self.intrinsics.entry(key).or_insert_with(|| {
             let (_, name) =
-                INTRINSICS.iter().find(|&&(known, _)| known == opcode).expect("it is no instruction of LLVM's");
+                Opcode::INTRINSICS.iter().find(|&&(known, _)| known == opcode).expect("it is no instruction of LLVM's");
             self.module.intrinsic(intrinsic_id(&format!("llvm.{name}")), overloads)
         })
     }

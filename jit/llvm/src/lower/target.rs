@@ -6,7 +6,7 @@
 use samovar_ir::{Attrs, Callee, Convention, FloatKind, FnFlags, FrameUse, Function, Opcode, Signature, Type};
 
 use super::{Lowerer, Purpose};
-use crate::cpu::feature_state;
+use samovar_ir::feature_state;
 
 /// The target of a function that names none.
 pub const BASELINE_CPU: &str = "x86-64";

@@ -9,7 +9,7 @@ use inkwell::llvm_sys::debuginfo::*;
 use inkwell::llvm_sys::prelude::*;
 use inkwell::llvm_sys::{LLVMDiagnosticSeverity, LLVMTypeKind};
 
-use super::{Attr, Bb, Builder, Md, Ty, UNNAMED, Val, array, bytes, take_message};
+use super::{Attr, Bb, Builder, Md, Ty, UNNAMED, Val, array, take_message};
 
 /// An LLVM context, with the first error that it has reported, and two builders.
 pub struct Context(pub(super) LLVMContextRef, Box<Cell<Option<String>>>, [Builder; 2]);
@@ -142,16 +142,6 @@ impl Ty {
         fn address_space() -> u32 = LLVMGetPointerAddressSpace;
         // Arrays and vectors.
         fn element() -> Ty = LLVMGetElementType;
-        fn array_len() -> u64 = LLVMGetArrayLength2;
-        fn lanes() -> u32 = LLVMGetVectorSize;
-        // Structures.
-        fn field_count() -> u32 = LLVMCountStructElementTypes;
-        fn field(index: u32) -> Ty = LLVMStructGetTypeAtIndex;
-        fn is_packed() -> bool = LLVMIsPackedStruct;
-        // Functions.
-        fn result() -> Ty = LLVMGetReturnType;
-        fn param_count() -> u32 = LLVMCountParamTypes;
-        fn is_variadic() -> bool = LLVMIsFunctionVarArg;
     }
 
     /// The type of functions that return this type.
@@ -184,82 +174,8 @@ impl Ty {
             }
         })
     }
-
-    pub fn describe(self) -> String {
-        // SAFETY: LLVM hands the text over.
-        unsafe { take_message(LLVMPrintTypeToString(self.0)) }
-    }
-}
-
-impl Attr {
-    methods! {
-        fn is_string() -> bool = LLVMIsStringAttribute;
-        // All but strings.
-        fn kind() -> u32 = LLVMGetEnumAttributeKind;
-        fn number() -> u64 = LLVMGetEnumAttributeValue;
-        fn ty() -> Ty = LLVMGetTypeAttributeValue;
-    }
-
-    strings! {
-        fn key = LLVMGetStringAttributeKind;
-        fn text = LLVMGetStringAttributeValue;
-    }
 }
 
 impl Md {
-    methods! {
-        // Source locations.
-        fn line() -> u32 = LLVMDILocationGetLine;
-        fn column() -> u32 = LLVMDILocationGetColumn;
-        fn scope() -> Option<Md> = LLVMDILocationGetScope;
-        // Debug scopes.
-        fn file() -> Option<Md> = LLVMDIScopeGetFile;
-    }
-
     // Source files.
-    strings! {
-        fn directory = LLVMDIFileGetDirectory;
-        fn file_name = LLVMDIFileGetFilename;
-    }
-}
-
-impl Val {
-    /// The text of a metadata string.
-    pub fn metadata_text(&self) -> Option<&[u8]> {
-        let mut len = 0;
-        // SAFETY: LLVM gives null for any other value, and else `len` bytes that the context owns.
-        unsafe {
-            let start = LLVMGetMDString(self.0, &mut len);
-            (!start.is_null()).then(|| bytes(start, len as usize))
-        }
-    }
-
-    /// The operands of a metadata node; none for any other value.
-    pub fn node_operands(self) -> Vec<Option<Val>> {
-        // SAFETY: the value is checked to be a node, and the array has room for its operands.
-        unsafe {
-            if LLVMIsAMDNode(self.0).is_null() {
-                return Vec::new();
-            }
-            let mut operands = vec![null_mut(); LLVMGetMDNodeNumOperands(self.0) as usize];
-            LLVMGetMDNodeOperands(self.0, operands.as_mut_ptr());
-            operands.into_iter().map(super::FromC::from_c).collect()
-        }
-    }
-
-    /// Visits the kind and node of each attachment of an instruction, but for its source location.
-    pub fn for_each_attachment(self, mut visit: impl FnMut(u32, Md)) {
-        let mut len = 0;
-        // SAFETY: LLVM hands over an array of `len` entries.
-        unsafe {
-            if LLVMHasMetadata(self.0) != 0 {
-                let entries = LLVMInstructionGetAllMetadataOtherThanDebugLoc(self.0, &mut len);
-                for index in 0..len as u32 {
-                    let node = Md(LLVMValueMetadataEntriesGetMetadata(entries, index));
-                    visit(LLVMValueMetadataEntriesGetKind(entries, index), node);
-                }
-                LLVMDisposeValueMetadataEntries(entries);
-            }
-        }
-    }
 }

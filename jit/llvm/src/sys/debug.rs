@@ -83,12 +83,3 @@ impl Val {
         fn set_debug_info(function: Md) = LLVMSetSubprogram;
     }
 }
-
-impl Md {
-    methods! {
-        // Source locations.
-        fn inlined_at() -> Option<Md> = LLVMDILocationGetInlinedAt;
-        // The descriptions of functions.
-        fn declared_line() -> u32 = LLVMDISubprogramGetLine;
-    }
-}

@@ -71,7 +71,7 @@ pub use debug::DebugUnit;
 use inkwell::llvm_sys::core::{LLVMDisposeMemoryBuffer, LLVMDisposeMessage, LLVMGetBufferSize, LLVMGetBufferStart};
 use inkwell::llvm_sys::prelude::*;
 pub use machine::{Machine, host_cpu, initialize, on_fatal_error};
-pub use module::{Materializer, Module};
+pub use module::Module;
 
 /// The attribute index of a function itself. Its result has index 0, and its parameters follow.
 pub const FUNCTION_INDEX: u32 = u32::MAX;

@@ -4,14 +4,13 @@ use std::ptr::null_mut;
 
 use inkwell::llvm_sys::LLVMModuleFlagBehavior;
 use inkwell::llvm_sys::analysis::{LLVMVerifierFailureAction, LLVMVerifyFunction, LLVMVerifyModule};
-use inkwell::llvm_sys::bit_reader::LLVMGetBitcodeModuleInContext2;
 use inkwell::llvm_sys::bit_writer::LLVMWriteBitcodeToMemoryBuffer;
 use inkwell::llvm_sys::comdat::{LLVMGetOrInsertComdat, LLVMSetComdat};
 use inkwell::llvm_sys::core::*;
 use inkwell::llvm_sys::ir_reader::LLVMParseIRInContext2;
 use inkwell::llvm_sys::prelude::*;
 
-use super::{Context, FromC, Md, Ty, UNNAMED, Val, array, c_string, copy_text, take_buffer, take_message};
+use super::{Context, FromC, Md, Ty, Val, array, c_string, take_buffer, take_message};
 
 /// An LLVM module, with the bytes from which its bodies are still to be read. Drop it before its context.
 pub struct Module(pub(super) LLVMModuleRef, #[expect(dead_code, reason = "LLVM reads them")] Vec<u8>);
@@ -20,19 +19,6 @@ impl Module {
     pub fn new(context: &Context) -> Module {
         // SAFETY: the name is a C string.
         Module(unsafe { LLVMModuleCreateWithNameInContext(c"samovar".as_ptr(), context.0) }, Vec::new())
-    }
-
-    /// Reads all of `bitcode` but its function bodies.
-    pub fn read_lazily(context: &Context, bitcode: Vec<u8>) -> Result<Module, String> {
-        let mut module = null_mut();
-        // SAFETY: the module keeps the bytes alive, and LLVM takes the buffer over them.
-        unsafe {
-            let buffer = LLVMCreateMemoryBufferWithMemoryRange(bitcode.as_ptr().cast(), bitcode.len(), UNNAMED, 0);
-            if LLVMGetBitcodeModuleInContext2(context.0, buffer, &mut module) != 0 {
-                return Err(context.take_error().unwrap_or_default());
-            }
-        }
-        Ok(Module(module, bitcode))
     }
 
     pub fn parse(context: &Context, mut text: Vec<u8>) -> Result<Module, String> {
@@ -49,23 +35,11 @@ impl Module {
 
     methods! {
         fn first_function() -> Option<Val> = LLVMGetFirstFunction;
-        fn first_variable() -> Option<Val> = LLVMGetFirstGlobal;
-        fn first_alias() -> Option<Val> = LLVMGetFirstGlobalAlias;
-        fn first_ifunc() -> Option<Val> = LLVMGetFirstGlobalIFunc;
-    }
-
-    strings! {
-        fn asm = LLVMGetModuleInlineAsm;
     }
 
     pub fn set_asm(&self, asm: &str) {
         // SAFETY: the pointer and length are those of `asm`.
         unsafe { LLVMSetModuleInlineAsm2(self.0, asm.as_ptr().cast(), asm.len()) }
-    }
-
-    pub fn triple(&self) -> String {
-        // SAFETY: LLVM gives a C string.
-        unsafe { copy_text(LLVMGetTarget(self.0)) }
     }
 
     pub fn add_flag(&self, key: &str, behavior: LLVMModuleFlagBehavior, value: Md) {
@@ -139,27 +113,6 @@ impl Drop for Module {
     fn drop(&mut self) {
         // SAFETY: the module is owned, and its context is still alive.
         unsafe { LLVMDisposeModule(self.0) }
-    }
-}
-
-/// An empty pass manager: running it is the C API's only way to read one function's body. Drop it before its module.
-pub struct Materializer(LLVMPassManagerRef);
-
-impl Materializer {
-    pub fn new(module: &Module) -> Materializer {
-        // SAFETY: the module is alive.
-        Materializer(unsafe { LLVMCreateFunctionPassManagerForModule(module.0) })
-    }
-
-    methods! {
-        fn read_body(function: Val) -> bool = LLVMRunFunctionPassManager;
-    }
-}
-
-impl Drop for Materializer {
-    fn drop(&mut self) {
-        // SAFETY: the pass manager is owned.
-        unsafe { LLVMDisposePassManager(self.0) }
     }
 }
 

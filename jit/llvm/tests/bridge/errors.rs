@@ -1,6 +1,7 @@
 //! Bad input gives an error that names the place and the cause.
 
-use samovar_llvm::{Compiler, Cpu, Effort, Format, MAX_NESTING, emit};
+use samovar_bitcode::MAX_NESTING;
+use samovar_llvm::{Compiler, Cpu, Effort, Format, emit};
 
 use crate::image::compile;
 use crate::lift;

@@ -5,12 +5,12 @@ mod errors;
 mod image;
 mod properties;
 
+use samovar_bitcode::{Bitcode, Error};
 use samovar_ir::Module;
-use samovar_llvm::{Bitcode, Error};
 
 /// Lifts every definition of a file.
 fn lift(name: &str, bytes: impl Into<Vec<u8>>) -> Result<Module, Error> {
-    let (mut bitcode, mut module) = Bitcode::open(name, bytes.into())?;
+    let (bitcode, mut module) = Bitcode::open_any(name, bytes.into(), |input| samovar_llvm::rewrite(name, input))?;
     for symbol in module.symbols() {
         if module[symbol].linkage.has_definition() {
             module.define(symbol, bitcode.definition(symbol)?);

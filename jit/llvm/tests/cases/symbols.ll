@@ -9,7 +9,7 @@
 ; emits: @inside = dso_local alias [1 x i8], getelementptr (i8, ptr @shared, i64 2)
 ; emits: @chosen = dso_local ifunc
 ; emits: { i32 200, ptr @plain, ptr null }
-; emits: @llvm.used = appending global [1 x ptr] [ptr @anon.0]
+; emits: @llvm.used = appending global [1 x ptr] [ptr @kept]
 ; emits: @llvm.threadlocal.address.p0(ptr @local)
 ; emits: !"Code Model", i32 3}
 ; lacks: \01plain
@@ -17,6 +17,7 @@ module asm "nop"
 $shared = comdat any
 @huge = global { [3221225472 x i8], i8 } { [3221225472 x i8] zeroinitializer, i8 1 }
 @0 = private constant i8 1
+@kept = private constant i8 2
 @bits = constant <3 x i1> <i1 true, i1 false, i1 true>
 @shared = global i32 0, comdat
 @inline = linkonce_odr global i8 0
@@ -25,7 +26,7 @@ $shared = comdat any
 @inside = alias i8, getelementptr (i8, ptr @shared, i64 2)
 @chosen = ifunc void (), ptr @choose
 @llvm.global_ctors = appending global [1 x { i32, ptr, ptr }] [{ i32, ptr, ptr } { i32 200, ptr @"\01plain", ptr null }]
-@llvm.compiler.used = appending global [1 x ptr] [ptr @0], section "llvm.metadata"
+@llvm.compiler.used = appending global [1 x ptr] [ptr @kept], section "llvm.metadata"
 declare void @"\01plain"()
 
 define void @plain() {

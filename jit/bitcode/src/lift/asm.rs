@@ -1,25 +1,30 @@
-//! Lifting inline assembly, and working out what may be done with it.
+//! Checking inline assembly, and working out what may be done with it.
 
-use inkwell::llvm_sys::LLVMInlineAsmDialect;
-use samovar_ir::{Asm, AsmFlags, Attrs, FnFlags, Memory};
+use samovar_ir::{Asm, AsmFlags, Attrs, FnFlags, Memory, Signature, Type};
 
-use super::{Lifted, utf8};
-use crate::sys::Val;
+use crate::Lifted;
 
 /// The directives that mean the same however often they are assembled, besides those for call frames.
 const REPEATABLE: &str = "byte short word value long int quad octa 2byte 4byte 8byte ascii asciz string fill skip \
     space zero nops align balign p2align rept irp irpc endr if ifc ifnc ifeq ifne else elseif endif code64 \
     intel_syntax att_syntax";
 
-/// Lifts `callee`, and adds to the call's `attrs` what its text and constraints imply.
-pub(super) fn lift(callee: Val, attrs: &mut Attrs) -> Lifted<Asm> {
-    let mut flags = AsmFlags::empty();
-    flags.set(AsmFlags::SIDEEFFECT, callee.asm_has_effects());
-    flags.set(AsmFlags::ALIGNSTACK, callee.asm_aligns_stack());
-    flags.set(AsmFlags::INTEL, callee.asm_dialect() == LLVMInlineAsmDialect::LLVMInlineAsmDialectIntel);
-    flags.set(AsmFlags::UNWIND, callee.asm_unwinds());
-    let asm = Asm { text: utf8(callee.asm_text())?, constraints: utf8(callee.asm_constraints())?, flags };
+/// Checks that the constraints of `asm` name the operands and results of a call, as code generators trust them.
+pub(super) fn check(asm: &Asm, signature: &Signature) -> Lifted<()> {
+    let operands = asm.constraints.split(',').filter(|it| !it.is_empty() && !it.starts_with(['~', '!']));
+    let results = operands.clone().filter(|it| it.starts_with('=') && !it.starts_with("=*")).count();
+    let has_results = match signature.result.ty {
+        Type::Void => results == 0,
+        Type::Struct(all) => results > 1 && results == all.fields.len(),
+        _ => results == 1,
+    };
+    let is_right = has_results && operands.count() == results + signature.params.len() && signature.variadic.is_none();
+    if is_right { Ok(()) } else { Err("the constraints of assembly do not match its operands".into()) }
+}
 
+/// Adds to a call's `attrs` what the text and constraints of `asm` imply.
+pub(super) fn add_implied(asm: &Asm, attrs: &mut Attrs) {
+    let flags = asm.flags;
     if !flags.contains(AsmFlags::UNWIND) {
         attrs.flags |= FnFlags::NOUNWIND;
     }
@@ -34,7 +39,6 @@ pub(super) fn lift(callee: Val, attrs: &mut Attrs) -> Lifted<Asm> {
             attrs.memory = Memory::empty();
         }
     }
-    Ok(asm)
 }
 
 fn memory_of_operand(constraint: &str) -> Memory {

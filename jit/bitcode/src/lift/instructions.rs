@@ -1,0 +1,257 @@
+//! Lifting the instructions that neither call nor end a block, and constant expressions of the same opcodes.
+//!
+//! Types are checked here only as far as lifting itself depends on them. The verifier sees to the rest.
+
+use samovar_ir::{Access, Align, Constant, Detail, Flags, FloatCond, InstData, IntCond, Opcode, SlotData, Type, Value};
+
+use super::exactly;
+use super::function::Body;
+use super::sums::{Step, Steps};
+use crate::Lifted;
+use crate::format::code::Instruction;
+use crate::format::operations::{Mode, Op};
+use crate::format::{TypeId, ValueId};
+
+impl Body<'_> {
+    /// Lifts `inst`, and gives its result if it has one.
+    #[inline]
+    pub fn instruction(&mut self, inst: &Instruction) -> Lifted<Option<Value>> {
+        let (operands, path) = (self.reader.code.operands(inst), self.reader.code.indices(inst));
+        Ok(Some(match inst.op {
+            Op::Call(site) => return self.call(inst, site),
+            Op::Cast { code, flags, to: Some(to) } => self.cast(code, flags, operands, self.reader.ty(to)?)?,
+            Op::Alloca { ty, align } => self.alloca(ty, align, operands[0])?,
+            Op::Extract => {
+                let whole = self.value(operands[0])?;
+                path.iter().try_fold(whole, |aggregate, &index| self.extract(aggregate, index))?
+            }
+            Op::Insert => self.insert_value(exactly(operands)?, path)?,
+            Op::NextArgument(ty) => self.next_variadic_argument(operands[0], self.reader.ty(ty)?)?,
+            Op::Select { flags } => {
+                let mut data = self.operation(Opcode::Select, operands)?;
+                (data.ty, data.flags) = (self.func.ty(data.args[1]), fast_math(flags));
+                self.read_attachments(inst, &mut data);
+                self.add(data)
+            }
+            Op::Load(_, mode) | Op::Store(mode) | Op::Update(_, mode) | Op::Exchange(_, mode) | Op::Fence(mode) => {
+                self.access(inst, mode, operands)?
+            }
+            op => self.expression(op, operands)?,
+        }))
+    }
+
+    /// An instruction with these operands, which gives the type of the first.
+    #[inline]
+    fn operation(&mut self, opcode: Opcode, operands: &[ValueId]) -> Lifted<InstData> {
+        let mut data = InstData::new(opcode, Type::Void, &[]);
+        self.push_values(&mut data, operands)?;
+        data.ty = data.args.first().map_or(Type::Void, |&first| self.func.ty(first));
+        Ok(data)
+    }
+
+    /// Lifts an operation that needs nothing but its operands.
+    pub fn expression(&mut self, op: Op, operands: &[ValueId]) -> Lifted<Value> {
+        if let Op::Offset { indexed, flags } = op {
+            return self.offset(indexed, flags, operands);
+        }
+        // A shuffle's mask is a detail, and no operand.
+        let mut data =
+            self.operation(Opcode::Freeze, if matches!(op, Op::Shuffle) { &operands[..2] } else { operands })?;
+        match op {
+            Op::Binary { code, flags } => {
+                data.opcode = binary_opcode(code, data.ty)?;
+                data.flags = optional_flags(data.opcode, flags);
+            }
+            Op::Negate { flags } => (data.opcode, data.flags) = (Opcode::FNeg, fast_math(flags)),
+            Op::Compare { predicate, flags } => {
+                (data.opcode, data.detail) = match int_cond(predicate) {
+                    Some(cond) => (Opcode::ICmp, Detail::IntCond(cond)),
+                    None => (Opcode::FCmp, Detail::FloatCond(FloatCond::from_bits(predicate).ok_or(UNKNOWN)?)),
+                };
+                (data.ty, data.flags) = (data.ty.with_lane(Type::BOOL), optional_flags(data.opcode, flags));
+            }
+            Op::ExtractLane => (data.opcode, data.ty) = (Opcode::ExtractLane, data.ty.lane()),
+            Op::InsertLane => data.opcode = Opcode::InsertLane,
+            Op::Shuffle => {
+                let mask = self.reader.constant(operands[2])?.filter(|mask| mask.ty().lane() == Type::I32);
+                let (lanes, mask) =
+                    mask.and_then(|mask| Some((mask.ty().lanes()?, mask))).ok_or("a mask is invalid")?;
+                let lane = |index: u32| Some(mask.member(index.into())?.unsigned()? as u32);
+                (data.opcode, data.ty) = (Opcode::Shuffle, Type::vector(data.ty.lane(), lanes));
+                data.detail = Detail::Mask((0..lanes).map(lane).collect());
+            }
+            _ => {}
+        }
+        Ok(self.add(data))
+    }
+
+    pub fn cast(&mut self, code: u8, flags: u8, operands: &[ValueId], to: Type) -> Lifted<Value> {
+        let mut data = self.operation(cast_opcode(code)?, operands)?;
+        if data.opcode == Opcode::Bitcast && data.ty == to {
+            return Ok(data.args[0]);
+        }
+        (data.ty, data.flags) = (to, optional_flags(data.opcode, flags));
+        Ok(self.add(data))
+    }
+
+    #[inline]
+    fn access(&mut self, inst: &Instruction, mode: Mode, operands: &[ValueId]) -> Lifted<Value> {
+        let access = Access { ordering: mode.ordering, ..Access::aligned(mode.align) };
+        let mut data = self.operation(Opcode::Fence, operands)?;
+        (data.opcode, data.ty, data.detail) = match inst.op {
+            Op::Load(ty, _) => (Opcode::Load, self.reader.ty(ty)?, Detail::Access(access)),
+            Op::Store(_) => {
+                data.args.swap(0, 1);
+                (Opcode::Store, Type::Void, Detail::Access(access))
+            }
+            Op::Update(op, _) => (Opcode::AtomicRmw, self.func.ty(data.args[1]), Detail::Rmw(access, op)),
+            Op::Exchange(failure, _) => {
+                let pair = Type::structure(vec![self.func.ty(data.args[1]), Type::BOOL], false);
+                (Opcode::CmpXchg, pair, Detail::Exchange(access, failure))
+            }
+            _ => (Opcode::Fence, Type::Void, Detail::Access(access)),
+        };
+        if mode.ordering != samovar_ir::Ordering::NotAtomic && data.opcode != Opcode::Fence {
+            let ty = data.args.get(1).map_or(data.ty, |&value| self.func.ty(value));
+            if ty.is_aggregate() || ty.bits() < 8 || !ty.bits().is_power_of_two() {
+                return Err(format!("an access to {ty} cannot be atomic").into());
+            }
+        }
+        data.flags = mode.flags;
+        self.read_attachments(inst, &mut data);
+        Ok(self.add(data))
+    }
+
+    fn offset(&mut self, indexed: TypeId, flags: u8, operands: &[ValueId]) -> Lifted<Value> {
+        let base = self.value(operands[0])?;
+        let mut ty = self.func.ty(base);
+        for &index in &operands[1..] {
+            let index = self.type_of(index)?;
+            if !index.lane().is_int() || !ty.lane().is_ptr() {
+                return Err(format!("{ty} cannot be indexed by {index}").into());
+            } else if let (None, Some(lanes)) = (ty.lanes(), index.lanes()) {
+                ty = Type::vector(ty, lanes);
+            }
+        }
+        // A number, such as a label's, points into no object whose bounds could be kept.
+        let is_number = matches!(self.func.as_constant(base), Some(Constant::Bits(..)));
+        let of_bits = [Flags::INBOUNDS | Flags::NSW, Flags::NSW, Flags::NUW];
+        let flags = if is_number { Flags::empty() } else { flags_of(flags, &of_bits) };
+        let (mut address, mut steps) = (self.in_shape_of(ty, base), Steps::new());
+        self.reader.steps(indexed, &operands[1..], &mut steps)?;
+        for &step in &steps {
+            let (index, scale) = match (step, self.func.as_constant(address)) {
+                (Step::Bytes(bytes), Some(Constant::Address(..))) => {
+                    address = self.build().offset_by(address, bytes);
+                    continue;
+                }
+                (Step::Bytes(bytes), _) => (self.func.int(Type::I64, bytes.into()), 1),
+                (Step::Index(index, scale), _) => {
+                    let index = self.value(index)?;
+                    let wide = self.func.ty(index).with_lane(Type::I64);
+                    (self.build().resize(Opcode::SExt, index, wide), scale)
+                }
+            };
+            let mut data = InstData::new(Opcode::Offset, ty, &[address, self.in_shape_of(ty, index)]);
+            (data.detail, data.flags) = (Detail::Scale(scale), flags);
+            address = self.add(data);
+        }
+        Ok(address)
+    }
+
+    /// `value`, repeated in each lane if it is a scalar and `shape` is a vector.
+    #[inline]
+    fn in_shape_of(&mut self, shape: Type, value: Value) -> Value {
+        match shape.lanes() {
+            Some(lanes) if self.func.ty(value).lanes().is_none() => self.build().splat(value, lanes),
+            _ => value,
+        }
+    }
+
+    fn alloca(&mut self, ty: TypeId, align: Align, count: ValueId) -> Lifted<Value> {
+        let size = self.reader.ty(ty)?.size();
+        if let Some(count) = self.reader.unsigned(count).filter(|_| self.block == self.func.entry()) {
+            return Ok(self.func.add_slot(SlotData { size: size.saturating_mul(count), align }));
+        }
+        let count = self.value(count)?;
+        let count = self.build().resize(Opcode::ZExt, count, Type::I64);
+        let bytes = if size == 1 { count } else { self.build().op_int(Opcode::Mul, count, size.into()) };
+        let detail = Detail::Access(Access::aligned(align));
+        Ok(self.add(InstData::new(Opcode::Alloca, Type::PTR, &[bytes]).with_detail(detail)))
+    }
+
+    fn extract(&mut self, aggregate: Value, index: u32) -> Lifted<Value> {
+        self.func.ty(aggregate).member(index.into()).ok_or("a member's index is invalid")?;
+        Ok(self.build().extract(aggregate, index))
+    }
+
+    /// Takes the aggregate apart down to the member that is replaced, and puts it together again.
+    fn insert_value(&mut self, [aggregate, member]: [ValueId; 2], path: &[u32]) -> Lifted<Value> {
+        let (mut aggregate, member, mut levels) = (self.value(aggregate)?, self.value(member)?, Vec::new());
+        for &index in path {
+            if let Some(&(outer, outer_index)) = levels.last() {
+                aggregate = self.extract(outer, outer_index)?;
+            }
+            levels.push((aggregate, index));
+        }
+        let mut build = self.build();
+        Ok(levels.into_iter().rfold(member, |member, (aggregate, index)| build.insert_member(aggregate, index, member)))
+    }
+}
+
+const UNKNOWN: &str = "an operation is of an unknown kind";
+
+pub(super) fn binary_opcode(code: u8, ty: Type) -> Lifted<Opcode> {
+    use Opcode::*;
+    let opcode = [Add, Sub, Mul, UDiv, SDiv, URem, SRem, Shl, LShr, AShr, And, Or, Xor].get(usize::from(code));
+    Ok(match (*opcode.ok_or(UNKNOWN)?, ty.lane().is_float()) {
+        (Add, true) => FAdd,
+        (Sub, true) => FSub,
+        (Mul, true) => FMul,
+        (SDiv, true) => FDiv,
+        (SRem, true) => FRem,
+        (opcode, _) => opcode,
+    })
+}
+
+/// The last is `ptrtoaddr`.
+pub(super) fn cast_opcode(code: u8) -> Lifted<Opcode> {
+    use Opcode::*;
+    #[rustfmt::skip]
+    const ALL: [Opcode; 14] =
+        [Trunc, ZExt, SExt, FpToUi, FpToSi, UiToFp, SiToFp, FpTrunc, FpExt, PtrToInt, IntToPtr, Bitcast, SpaceCast, PtrToInt];
+    Ok(*ALL.get(usize::from(code)).ok_or(UNKNOWN)?)
+}
+
+/// The predicates of integers are numbered from 32, after those of floats.
+pub(super) fn int_cond(predicate: u8) -> Option<IntCond> {
+    use IntCond::*;
+    [Eq, Ne, Ugt, Uge, Ult, Ule, Sgt, Sge, Slt, Sle].get(usize::from(predicate).wrapping_sub(32)).copied()
+}
+
+/// What the last field of the record means for `opcode`.
+#[inline]
+fn optional_flags(opcode: Opcode, bits: u8) -> Flags {
+    use Opcode::*;
+    match opcode {
+        Add | Sub | Mul | Shl | Trunc => flags_of(bits, &[Flags::NUW, Flags::NSW]),
+        UDiv | SDiv | LShr | AShr => flags_of(bits, &[Flags::EXACT]),
+        Or => flags_of(bits, &[Flags::DISJOINT]),
+        ZExt | UiToFp => flags_of(bits, &[Flags::NNEG]),
+        ICmp => flags_of(bits, &[Flags::SAMESIGN]),
+        FAdd | FSub | FMul | FDiv | FRem | FCmp | FpTrunc | FpExt => fast_math(bits),
+        _ => Flags::empty(),
+    }
+}
+
+#[inline]
+pub(super) fn fast_math(bits: u8) -> Flags {
+    let (all, contract, reassoc) = (Flags::FAST_MATH, Flags::CONTRACT, Flags::REASSOC);
+    flags_of(bits, &[all, Flags::NNAN, Flags::NINF, Flags::NSZ, Flags::ARCP, contract, Flags::AFN, reassoc])
+}
+
+/// The flags that the set bits stand for, from the lowest.
+#[inline]
+fn flags_of(bits: u8, meanings: &[Flags]) -> Flags {
+    meanings.iter().zip(0..).filter(|&(_, bit)| bits >> bit & 1 != 0).map(|(&flags, _)| flags).collect()
+}
