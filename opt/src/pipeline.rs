@@ -3,8 +3,9 @@
 use std::time::Instant;
 
 use samovar_ir::analysis::{CallGraph, estimate_probabilities};
-use samovar_ir::{Block, Definition, Editor, Function, Module, Quality, Symbol};
+use samovar_ir::{Block, Definition, Editor, Function, Module, Observed, Quality, Symbol};
 
+use crate::ipo::Memo;
 use crate::table::{CANONICAL, STANDARD, TIDY};
 use crate::{Changed, Context, Facts, Limits, Observer, PASSES, Pass, Program, Run, promises};
 
@@ -45,6 +46,8 @@ pub struct Optimized {
     pub function: Function,
     /// The functions that were inlined into it.
     pub inlined: Vec<Symbol>,
+    /// Whether it may hold values or paths that the profile saw, and so tell of the program's input.
+    pub is_specialized: bool,
 }
 
 impl Default for Pipeline {
@@ -137,7 +140,8 @@ impl Pipeline {
                 }
             }
         }
-        Ok(Optimized { function: func.finish(), inlined: cx.memo.inlined.into_iter().collect() })
+        let Memo { inlined, is_specialized, .. } = cx.memo;
+        Ok(Optimized { function: func.finish(), inlined: inlined.into_iter().collect(), is_specialized })
     }
 
     /// Optimises every function of `module`, callees first.
@@ -161,7 +165,10 @@ impl Pipeline {
         let open_before = if self.verify_each { func.open_scopes() } else { Vec::new() };
         let started = Instant::now();
         cx.pass = pass.name;
+        // What a pass from outside the table does with what was observed is not known.
+        let sees_values = !PASSES.iter().any(|known| known.name == pass.name) && has_observed_values(func);
         let changed = apply(pass.run, func, cx);
+        cx.memo.is_specialized |= sees_values && changed == Changed::Yes;
         if changed == Changed::Yes {
             func.remove_unreachable_blocks();
             func.rebalance();
@@ -174,6 +181,11 @@ impl Pipeline {
         }
         Ok(Some(changed))
     }
+}
+
+fn has_observed_values(func: &Function) -> bool {
+    func.all_insts()
+        .any(|inst| func[inst].is_note() || matches!(func[inst].observed.as_deref(), Some(Observed::Path(_))))
 }
 
 fn find_pass(name: &str) -> Result<Pass, Error> {

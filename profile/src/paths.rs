@@ -63,6 +63,10 @@ impl Sequences {
         Sequences { seen, total: 1.0, recorded: 0 }
     }
 
+    pub fn has_seen_any(&self) -> bool {
+        self.total > 0.0
+    }
+
     /// Forgets the sequences, but not how far the probe has been read.
     pub fn forget(&mut self) {
         *self = Sequences { recorded: self.recorded, ..Sequences::default() };

@@ -60,6 +60,16 @@ impl Values {
         }
     }
 
+    /// The callees alone, without the integers and paths, which are the program's data.
+    pub fn only_callees(&self) -> Values {
+        Values { sites: self.sites.clone(), ..Values::default() }
+    }
+
+    /// Whether any integer or operand of a dispatch has been seen.
+    pub fn has_data(&self) -> bool {
+        !self.roots.is_empty() || self.dispatches.values().any(Sequences::has_seen_any)
+    }
+
     /// Each integer that was recorded, with what it was.
     pub fn roots(&self) -> impl Iterator<Item = (Value, &Histogram)> {
         self.roots.iter().map(|(&value, root)| (value, &root.histogram))
@@ -159,7 +169,8 @@ impl Histogram {
     }
 
     fn blend(&mut self, old: &Histogram, share: f64) {
-        let factor = if self.total == 0.0 { 1.0 } else { (share * self.total / old.total).min(1.0) };
+        let factor =
+            if self.total == 0.0 || old.total == 0.0 { 1.0 } else { (share * self.total / old.total).min(1.0) };
         let total = self.total + old.total * factor;
         old.buckets.iter().for_each(|bucket| self.add(bucket.value, bucket.weight * factor));
         self.total = total;

@@ -106,6 +106,9 @@ pub enum Error {
     /// The optimiser or the code generator panicked.
     #[error("internal error: {0}")]
     Internal(String),
+    /// Another thread is ending the process, and LLVM with it.
+    #[error("the process is exiting")]
+    Exiting,
     /// The system refused memory or a thread, or the engine's own space is full.
     #[error("cannot get {what}: {cause}")]
     Resource {

@@ -1,12 +1,57 @@
 //! What the engine has done: events as they happen, and their totals.
 
 use std::fmt;
-use std::time::Duration;
+use std::sync::{Arc, Mutex};
+use std::time::{Duration, Instant};
 
 use samovar_profile::TieringEvent;
 use serde::Serialize;
 
-use crate::demangle;
+use crate::error::demangle;
+use crate::lock;
+
+/// A function that is told what the engine does.
+pub type Listener = Arc<dyn Fn(&Event) + Send + Sync>;
+
+/// Where an engine's events go.
+pub(crate) struct Journal {
+    pub started: Instant,
+    listener: Option<Listener>,
+    records: Mutex<Records>,
+}
+
+struct Records {
+    stats: Stats,
+    /// Kept only for a profile.
+    events: Option<Vec<TieringEvent>>,
+}
+
+impl Journal {
+    pub fn new(listener: Option<Listener>, keeps_events: bool) -> Journal {
+        let records = Mutex::new(Records { stats: Stats::default(), events: keeps_events.then(Vec::new) });
+        Journal { started: Instant::now(), listener, records }
+    }
+
+    /// Counts and announces something that began at `started`.
+    pub fn record(&self, event: Event, started: Instant) {
+        let now = Instant::now();
+        let event = Event { at: now - self.started, took: now - started, ..event };
+        let mut records = lock(&self.records);
+        records.stats.add(&event);
+        records.events.iter_mut().for_each(|events| events.extend(event.for_profile()));
+        drop(records);
+        self.listener.as_ref().inspect(|listener| listener(&event));
+    }
+
+    /// Reads or changes the totals.
+    pub fn with_stats<T>(&self, work: impl FnOnce(&mut Stats) -> T) -> T {
+        work(&mut lock(&self.records).stats)
+    }
+
+    pub fn events(&self) -> Vec<TieringEvent> {
+        lock(&self.records).events.clone().unwrap_or_default()
+    }
+}
 
 /// One compilation, or a failure to optimise.
 #[derive(Clone, Debug)]
@@ -22,7 +67,7 @@ pub struct Event {
     pub took: Duration,
     /// How much of that the optimiser's passes took.
     pub passes_took: Duration,
-    /// How much of that LLVM's code generator took.
+    /// How much of that the code generator took.
     pub codegen_took: Duration,
     /// The number of instructions that went to the code generator.
     pub instructions: usize,
@@ -32,6 +77,23 @@ pub struct Event {
     pub generation: u32,
     /// The functions that were inlined.
     pub inlined: Vec<String>,
+    /// Whether the code is made for values that the program was seen to have.
+    pub is_specialized: bool,
+    /// What baseline code needed LLVM for.
+    pub llvm: LlvmUse,
+}
+
+/// How much of a function the first tier left to LLVM.
+#[derive(Clone, Debug, Default, PartialEq, Eq)]
+#[non_exhaustive]
+pub enum LlvmUse {
+    /// Nothing.
+    #[default]
+    None,
+    /// That many rare operations, each of which became a call.
+    Operations(usize),
+    /// All of it, for this reason.
+    Whole(String),
 }
 
 /// What an [`Event`] is about.
@@ -69,10 +131,12 @@ impl Event {
             code_bytes: 0,
             generation: 0,
             inlined,
+            is_specialized: false,
+            llvm: LlvmUse::None,
         }
     }
 
-    pub(crate) fn for_profile(&self) -> Option<TieringEvent> {
+    fn for_profile(&self) -> Option<TieringEvent> {
         let kind = match self.kind {
             EventKind::Baseline => "baseline",
             EventKind::Optimized => "optimized",
@@ -104,8 +168,16 @@ impl fmt::Display for Event {
         if !self.inlined.is_empty() {
             write!(f, ", {} inlined", self.inlined.len())?;
         }
+        if self.is_specialized {
+            write!(f, ", specialised")?;
+        }
         if self.generation > 0 {
             write!(f, ", version {}", self.generation + 1)?;
+        }
+        match &self.llvm {
+            LlvmUse::None => {}
+            LlvmUse::Operations(count) => write!(f, ", {count} operations by LLVM")?,
+            LlvmUse::Whole(cause) => write!(f, ", by LLVM ({cause})")?,
         }
         write!(f, ", in {took:.1} ms")
     }
@@ -117,8 +189,16 @@ impl fmt::Display for Event {
 pub struct Stats {
     /// Functions compiled quickly.
     pub baseline_functions: u64,
+    /// The instructions of the IR in those.
+    pub baseline_instructions: u64,
+    /// Those of them that the first tier left to LLVM as a whole.
+    pub llvm_functions: u64,
+    /// Those of them in which it left some rare operations to LLVM.
+    pub llvm_helper_functions: u64,
     /// Optimised versions made, of whole functions or from a loop on.
     pub optimized_functions: u64,
+    /// Those of them that are made for values that the program was seen to have.
+    pub specialized_functions: u64,
     /// Versions that came from the cache.
     pub cached_functions: u64,
     /// Stubs patched from baseline code to optimised code.
@@ -133,7 +213,7 @@ pub struct Stats {
     pub baseline_code_bytes: u64,
     /// The size of the optimised code.
     pub optimized_code_bytes: u64,
-    /// Time spent making baseline code, in milliseconds.
+    /// Time spent reading bodies and making baseline code of them, in milliseconds.
     pub baseline_ms: f64,
     /// Time spent in the optimiser's passes, in milliseconds.
     pub passes_ms: f64,
@@ -142,17 +222,21 @@ pub struct Stats {
 }
 
 impl Stats {
-    pub(crate) fn add(&mut self, event: &Event) {
+    fn add(&mut self, event: &Event) {
         match event.kind {
             EventKind::StaleProfile | EventKind::NoSampling(_) => {}
             EventKind::Failed(_) => self.failed_optimizations += 1,
             EventKind::Baseline => {
                 self.baseline_functions += 1;
+                self.baseline_instructions += event.instructions as u64;
+                self.llvm_functions += u64::from(matches!(event.llvm, LlvmUse::Whole(_)));
+                self.llvm_helper_functions += u64::from(matches!(event.llvm, LlvmUse::Operations(_)));
                 self.baseline_code_bytes += event.code_bytes as u64;
                 self.baseline_ms += milliseconds(event.took);
             }
             EventKind::Optimized | EventKind::Recompiled | EventKind::LoopEntry => {
                 self.optimized_functions += 1;
+                self.specialized_functions += u64::from(event.is_specialized);
                 self.patched_stubs += u64::from(event.kind == EventKind::Recompiled);
                 self.optimized_code_bytes += event.code_bytes as u64;
                 self.passes_ms += milliseconds(event.passes_took);

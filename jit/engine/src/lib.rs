@@ -5,36 +5,48 @@
 //!
 //! The engine is not a sandbox. The program runs in this process, with all of its rights.
 
-mod ahead_of_time;
-mod cache;
+// What every room may use.
 mod elf;
-mod engine;
 mod error;
-mod image;
 mod journal;
-mod link;
-mod monitor;
-mod options;
-mod perf_map;
 mod process;
-mod runtime;
-mod settle;
-mod tiers;
-mod typed;
+
+// The rooms, each of which uses only those before it. Blank lines keep the formatter from sorting them.
+mod link;
+
+mod image;
+
+mod compile;
+
+mod cache;
+
+mod functions;
+
+mod policy;
+
+mod options;
+
+mod jobs;
+
+mod monitor;
+
+mod engine;
+
+mod ahead_of_time;
 
 use std::sync::{Mutex, MutexGuard, PoisonError};
 
 pub use ahead_of_time::compile_to_object;
 pub use cache::{Cache, CacheUsage};
-pub use engine::Engine;
+pub use compile::Job;
+pub use engine::{Engine, FunctionPointer, Scalar};
 pub use error::{Error, FAILURE_STATUS, Result, demangle};
-pub use journal::{Event, EventKind, Stats};
+pub use journal::{Event, EventKind, Listener, LlvmUse, Stats};
 pub use link::Link;
-pub use monitor::{FunctionState, GainOverCost, Job, LoopState, Policy, Snapshot, VersionState};
-pub use options::{Listener, Options, Profiler, Thresholds, Tier};
+pub use options::{Options, Profiler};
+pub use policy::{FunctionState, GainOverCost, LoopState, Policy, Snapshot, Thresholds, Tier, VersionState};
 pub use process::{Host, for_each_library, set_host};
 pub use samovar_llvm::{Cpu, Format, emit, guard_reader};
-pub use typed::{FunctionPointer, Scalar};
 
 /// Has the tests run the manual's examples.
 #[cfg(doctest)]

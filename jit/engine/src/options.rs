@@ -4,35 +4,13 @@ use std::sync::{Arc, Mutex};
 
 use samovar_llvm::Cpu;
 use samovar_opt::{Observer, Pipeline};
-
 use samovar_profile::ProfileFile;
 
-use crate::{Cache, Error, Event, FAILURE_STATUS, GainOverCost, Policy};
-
-/// When functions are optimised.
-#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
-pub enum Tier {
-    /// Once they are seen to be hot, with the counts that were seen.
-    #[default]
-    Adaptive,
-    /// Never.
-    Baseline,
-    /// At their first call, with estimated counts.
-    Optimized,
-}
-
-/// The counts at which a [deterministic](Options::deterministic) engine optimises.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub struct Thresholds {
-    /// The call of a function at which it is recompiled.
-    pub calls: u64,
-    /// The arrival at a loop's header at which the loop is entered.
-    pub iterations: u64,
-}
-
-impl Thresholds {
-    pub(crate) const STRESS: Thresholds = Thresholds { calls: 3, iterations: 4 };
-}
+use crate::Error;
+use crate::cache::Cache;
+use crate::error::FAILURE_STATUS;
+use crate::journal::Listener;
+use crate::policy::{GainOverCost, Policy, Thresholds, Tier};
 
 /// How the engine learns what the program does.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
@@ -45,9 +23,6 @@ pub enum Profiler {
     /// Samples alone, from which the counts are inferred. It is an error where perf events are denied.
     Sampling,
 }
-
-/// A function that is told what the engine does.
-pub type Listener = Arc<dyn Fn(&Event) + Send + Sync>;
 
 /// The settings of an [`Engine`](crate::Engine).
 #[derive(Clone)]
@@ -79,7 +54,9 @@ pub struct Options {
     pub cache: Option<Cache>,
     /// Counts from other runs. What they show to be hot is optimised at its first call.
     pub profile: Option<Arc<ProfileFile>>,
-    /// Whether [`Engine::profile`](crate::Engine::profile) is to have this run's events, and no other run's counts.
+    /// Whether [`Engine::profile`](crate::Engine::profile) is to describe this whole run, and no other.
+    ///
+    /// Optimised code then counts too, which slows it down.
     pub keeps_profile: bool,
     /// Sees every pass that runs.
     pub observer: Option<Arc<Mutex<dyn Observer + Send>>>,
@@ -113,6 +90,32 @@ impl Default for Options {
             listener: None,
             on_fatal: print_and_exit,
         }
+    }
+}
+
+impl Options {
+    /// Whether a monitor decides what is optimised.
+    pub(crate) fn is_timed(&self) -> bool {
+        self.tier == Tier::Adaptive && self.deterministic.is_none()
+    }
+
+    /// Whether samples are all that is known of how often blocks run.
+    pub(crate) fn only_samples(&self) -> bool {
+        self.profiler == Profiler::Sampling
+    }
+
+    /// Whether anything would read samples.
+    pub(crate) fn uses_samples(&self) -> bool {
+        let is_read = match self.tier {
+            Tier::Adaptive => self.profiler != Profiler::Counters,
+            Tier::Baseline => self.only_samples() && self.keeps_profile,
+            Tier::Optimized => false,
+        };
+        is_read && self.deterministic.is_none()
+    }
+
+    pub(crate) fn has_monitor(&self) -> bool {
+        self.is_timed() || self.uses_samples()
     }
 }
 

@@ -5,7 +5,10 @@
 
 use std::collections::BTreeSet;
 
-use samovar_ir::{Align, Block, Builder, CallInfo, Constant, Editor, IntCond, Symbol, Tail, Target, Type, Value};
+use samovar_ir::instrumentation::{Instrumentation, Poll};
+use samovar_ir::{
+    Align, Block, Builder, CallInfo, Constant, Editor, Function, IntCond, Symbol, Tail, Target, Type, Value,
+};
 
 use super::slots::drop_lifetime_markers;
 use super::{LoopEntries, WORD, continuation_signature};
@@ -14,6 +17,18 @@ impl LoopEntries {
     /// How many words the polls need: one for each entry, and a last one that counts the hand-overs.
     pub fn words(&self) -> usize {
         self.entries.len() + usize::from(!self.entries.is_empty())
+    }
+
+    /// Describes the polls of [`add_polls`](Self::add_polls), for a code generator that emits them itself.
+    pub fn describe_polls(&self, func: &Function, first: usize, into: &mut Instrumentation) {
+        let placed = |value| (value, self.offsets[&value]);
+        into.polls.extend(self.entries.iter().enumerate().map(|(index, entry)| Poll {
+            header: entry.header,
+            word: (first + index) as u32,
+            live: self.live(func, index).map(placed).collect(),
+        }));
+        into.slots.extend(self.slots.iter().copied().map(placed));
+        (into.buffer_size, into.handovers) = (self.size, (first + self.entries.len()) as u32);
     }
 
     /// Makes the header of entry `i` poll the word `first + i` of `table`.

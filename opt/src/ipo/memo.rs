@@ -21,6 +21,8 @@ pub(crate) struct Memo {
     pub conducts: Conducts,
     /// How many bodies from other files have been inlined, into it or into its callees.
     pub(super) foreign_bodies: usize,
+    /// Whether values or paths that the profile saw have been written into its code.
+    pub is_specialized: bool,
     pub(super) allowance: Option<Allowance>,
     pub(super) templates: Templates,
     pub(super) summaries: Summaries,

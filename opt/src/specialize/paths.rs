@@ -46,6 +46,7 @@ pub fn trace_paths(func: &mut Editor, cx: &mut Context) -> Changed {
             }
         }
     }
+    cx.memo.is_specialized |= changed == Changed::Yes;
     changed
 }
 

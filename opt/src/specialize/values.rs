@@ -22,10 +22,11 @@ const LEAST_COVERAGE: f64 = 0.75;
 /// Makes versions of the loops that gain from it, and guards the hot divisions that are left where they stand.
 pub fn specialize(func: &mut Editor, cx: &mut Context) -> Changed {
     let mut expected = Expected::of(func);
-    let mut changed = Changed::from(Expected::remove_notes(func));
+    let had_notes = Changed::from(Expected::remove_notes(func));
     if expected.is_empty() {
-        return changed;
+        return had_notes;
     }
+    let mut changed = Changed::No;
     let (mut budget, least_gain) = (Budget::new(cx.limits.special_growth), least_gain(func, cx.limits));
     // The blocks that run when a guard has failed, or that were refused: what is expected does not help them.
     let mut general = FxHashSet::default();
@@ -45,7 +46,9 @@ pub fn specialize(func: &mut Editor, cx: &mut Context) -> Changed {
         general.extend(blocks);
         changed = Changed::Yes;
     }
-    changed | guard_divisors(func, &expected, &general, least_gain, cx)
+    changed |= guard_divisors(func, &expected, &general, least_gain, cx);
+    cx.memo.is_specialized |= changed == Changed::Yes;
+    changed | had_notes
 }
 
 /// The versions that one loop is to get.

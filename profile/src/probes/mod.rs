@@ -72,6 +72,9 @@ enum Site {
 }
 
 impl Probes {
+    /// The words that the table has for each indirect call: a count, and then callees' addresses.
+    pub const CALL_WORDS: usize = 1 + RING;
+
     /// The length of the table, which starts as zeroes.
     pub fn words(&self) -> usize {
         self.window_start(self.dispatches.len())
@@ -80,6 +83,11 @@ impl Probes {
     /// How many words at the start of the table are counters, which can be scaled together.
     pub fn counters(&self) -> usize {
         self.counted.len() + self.tallies
+    }
+
+    /// How many indirect calls have their words after the counters. All later words hold the program's values.
+    pub fn indirect_calls(&self) -> usize {
+        self.watched.len()
     }
 
     /// How often the function has been entered.
@@ -123,7 +131,7 @@ impl Probes {
     }
 
     fn ring_start(&self, index: usize) -> usize {
-        self.counters() + index * (1 + RING)
+        self.counters() + index * Self::CALL_WORDS
     }
 
     /// Each node of the forest but the roots, after its parent, with the index of the derived link that joins them.

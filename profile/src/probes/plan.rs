@@ -3,7 +3,7 @@
 use std::sync::OnceLock;
 
 use petgraph::unionfind::UnionFind;
-use samovar_ir::analysis::{Dominators, Loops, Order};
+use samovar_ir::analysis::{Dominators, Loops, Order, TailPosition};
 use samovar_ir::{Block, Edge, EntityRef, Flags, Function, Opcode, SecondaryMap};
 
 use super::dispatch::choose_dispatches;
@@ -17,6 +17,8 @@ const TRIPS: f32 = 8.0;
 const SPLIT_FACTOR: f32 = 3.0;
 /// What compiling that block costs, in counter updates a call.
 const SPLIT_COST: f32 = 0.5;
+/// The cost of a link that is the only one out of its node and leads towards an exit. Such links close no cycle.
+const NEVER_COUNTED: f32 = f32::INFINITY;
 
 impl Probes {
     /// Plans the probes of `func`, in a few walks over it and one sort of its edges.
@@ -58,6 +60,8 @@ struct Planner<'a> {
 struct BlockFacts {
     size: u32,
     is_header: bool,
+    /// Whether leaving it is part of the way from a tail call to its return, where a counter would keep the frame.
+    ends_tail_call: bool,
     /// The guessed flow from the blocks before it in reverse postorder.
     inflow: f32,
 }
@@ -72,6 +76,10 @@ impl<'a> Planner<'a> {
                 blocks[block].size += 1;
                 let indirect_callee = func[inst].callee().filter(|&callee| func.as_constant(callee).is_none());
                 watched.extend(indirect_callee.map(|callee| (inst, callee)));
+                for edge in TailPosition::of(func, inst).into_iter().flat_map(|tail| tail.edges) {
+                    blocks[func.source(edge)].ends_tail_call = true;
+                    blocks[func.target(edge)].ends_tail_call = true;
+                }
             }
             blocks[block].is_header = func.preds(block).iter().any(|&edge| order.is_retreating(func, edge));
             headers += usize::from(blocks[block].is_header);
@@ -87,7 +95,7 @@ impl<'a> Planner<'a> {
     }
 
     fn add_block(&mut self, block: Block) {
-        let BlockFacts { size, is_header, inflow: mut flow } = self.blocks[block];
+        let BlockFacts { size, is_header, ends_tail_call, inflow: mut flow } = self.blocks[block];
         let mut from = node_of(block);
         if is_header {
             let to = self.probes.nodes as u32;
@@ -97,7 +105,11 @@ impl<'a> Planner<'a> {
         }
         if self.func.succs(block).is_empty() {
             let link = Link { site: Site::Exit(block), from, to: OUTSIDE as u32, work: 0 };
-            if self.probes.headers > 0 { self.probes.counted.push(link) } else { self.candidates.push((flow, link)) }
+            match self.probes.headers {
+                _ if ends_tail_call => self.candidates.push((NEVER_COUNTED, link)),
+                0 => self.candidates.push((flow, link)),
+                _ => self.probes.counted.push(link),
+            }
         }
         for &edge in self.func.succs(block) {
             let (target, flow) = (self.func.target(edge), flow * self.func.probability(edge) as f32);
@@ -105,7 +117,8 @@ impl<'a> Planner<'a> {
             facts.inflow += flow;
             let work = if facts.is_header { 0 } else { facts.size };
             let link = Link { site: Site::Edge(edge), from, to: node_of(target), work };
-            self.candidates.push((counter_cost(self.func, edge, flow), link));
+            self.candidates
+                .push((if ends_tail_call { NEVER_COUNTED } else { counter_cost(self.func, edge, flow) }, link));
         }
     }
 }
@@ -117,5 +130,5 @@ fn counter_cost(func: &Function, edge: Edge, flow: f32) -> f32 {
     // A block on one of these edges is a second landing pad, or a second jump after an indirect one.
     let terminator = &func[func.terminator(func.source(edge))];
     let is_special = terminator.flags.contains(Flags::COMPUTED) || terminator.opcode == Opcode::CallBr;
-    if is_special || func.is_unwind_edge(edge) { f32::INFINITY } else { flow * SPLIT_FACTOR + SPLIT_COST }
+    if is_special || func.is_unwind_edge(edge) { f32::MAX } else { flow * SPLIT_FACTOR + SPLIT_COST }
 }

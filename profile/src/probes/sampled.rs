@@ -6,7 +6,7 @@
 
 use std::sync::atomic::{AtomicU64, Ordering};
 
-use samovar_ir::{Align, Block, Builder, EntityRef, EntitySet, Function, SecondaryMap, Type, Value};
+use samovar_ir::{Block, EntityRef, EntitySet, Function, SecondaryMap};
 
 use super::{Probes, Site};
 use crate::Profile;
@@ -70,10 +70,4 @@ impl Probes {
         let samples = work.iter().map(|(block, work)| (block, work / PERIOD)).collect();
         infer_among(func, &samples, PERIOD, &unreached)
     }
-}
-
-/// Sets the mark in the word at `address`.
-pub(super) fn mark(build: &mut Builder, address: Value) {
-    let one = build.int(Type::I8, 1);
-    build.store(address, one, Align::BYTE);
 }

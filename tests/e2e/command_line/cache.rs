@@ -61,6 +61,59 @@ fn a_later_run_starts_from_cached_code_and_is_right_for_other_arguments() -> Res
 }
 
 #[test]
+fn no_value_of_a_run_is_kept_and_a_warm_run_specialises_again() -> Result<()> {
+    const SECRET: u32 = 0x5ec2_e7d1;
+    once(|scene| {
+        scene.bitcode(&["keyed.c"])?;
+        // Runs get longer until one has given the monitor time enough.
+        let run_until = |is_done: fn(&Stats) -> Result<bool>| {
+            for rounds in (0..10).map(|step| 20_000u64 << step) {
+                let args = ["run", "keyed.bc", "--stats", "stats", "--", &SECRET.to_string(), &rounds.to_string()];
+                scene.samovar(&args)?.require_status(Status::SUCCESS)?;
+                for file in cache_files(scene)? {
+                    // The cache writes a number in groups of seven bits.
+                    let as_number = [0, 7, 14, 21].map(|shift| (SECRET >> shift) as u8 | 0x80);
+                    let is_secret = |word: &[u8]| word == SECRET.to_le_bytes() || word == as_number;
+                    ensure!(!fs::read(&file)?.windows(4).any(is_secret), "the value is in {}", file.display());
+                }
+                if is_done(&Stats::read(&scene.path("stats"))?)? {
+                    return Ok(());
+                }
+            }
+            anyhow::bail!("no run was specialised")
+        };
+        run_until(|stats| Ok(stats.count("specialized_functions")? > 0))?;
+        // Now the only code that a run has to make is the specialised one.
+        run_until(|stats| {
+            let [made, specialized] = ["optimized_functions", "specialized_functions"].map(|name| stats.count(name));
+            Ok(stats.count("baseline_functions")? == 0 && matches!((made?, specialized?), (1, 1)))
+        })
+    })
+}
+
+#[test]
+fn files_of_the_earlier_format_and_of_killed_runs_are_removed() -> Result<()> {
+    once(|scene| {
+        build(scene, &[])?;
+        run(scene, "7")?;
+        let names = [
+            "0a.counts.samovar-cache",
+            ".tmpAb.samovar-cache",
+            ".tmpCd.samovar-partial",
+            "notes",
+            ".tmpEf.samovar-partial",
+        ];
+        let paths = names.map(|name| scene.path("cache/samovar").join(name));
+        paths.iter().try_for_each(|path| fs::write(path, "password"))?;
+        let being_written = File::open(&paths[4])?;
+        being_written.lock()?;
+        run(scene, "7")?;
+        ensure!(paths.map(|path| path.exists()) == [false, false, false, true, true]);
+        Ok(())
+    })
+}
+
+#[test]
 fn an_input_replaced_under_the_same_name_and_time_is_not_taken_for_the_old_one() -> Result<()> {
     once(|scene| {
         build(scene, &["-DSALT=3"])?;

@@ -29,6 +29,31 @@ fn profiles_are_shown_and_merged() -> Result<()> {
 }
 
 #[test]
+fn a_profile_counts_the_whole_run_although_that_is_optimised() -> Result<()> {
+    once(|scene| {
+        scene.bitcode(&["divides.c"])?;
+        let counts = |mode| {
+            let run = scene.run(mode, &["divides.bc", "--profile-out", "profile", "--", "7", "200000"])?;
+            run.require_healthy_engine()?;
+            if mode != Mode::Baseline {
+                run.require_some("optimized_functions")?;
+            }
+            let profile: serde_json::Value = serde_json::from_slice(&scene.read("profile")?)?;
+            let of = |name: &str| profile["functions"][name].as_object()?.values().next().map(|it| it["edges"].clone());
+            let entries = |name: &str| profile["functions"][name].as_object()?.values().next()?["entries"].as_u64();
+            anyhow::Ok((["main", "mix"].map(of), ["mix", "scramble", "rotate"].map(entries)))
+        };
+        let exact = counts(Mode::Baseline)?;
+        ensure!(exact.1 == [200_000, 9_600_000, 16_000_000].map(Some), "{exact:?}");
+        [Mode::Stress, Mode::Optimized].into_iter().try_for_each(|mode| {
+            let found = counts(mode)?;
+            ensure!(found == exact, "{mode}: {found:?} is not {exact:?}");
+            Ok(())
+        })
+    })
+}
+
+#[test]
 fn a_run_optimises_at_once_what_a_profile_shows_to_be_hot() -> Result<()> {
     once(|scene| {
         record(scene, "profile")?;

@@ -5,7 +5,7 @@ use std::path::{Path, PathBuf};
 use std::sync::{Arc, Mutex};
 
 use clap::builder::{PossibleValuesParser, TypedValueParser};
-use samovar_jit::{Engine, Error, Event, EventKind, Options, Profiler, Tier};
+use samovar_jit::{Engine, Error, Event, EventKind, LlvmUse, Options, Profiler, Tier};
 use samovar_profile::ProfileFile;
 
 use super::cache::CacheArgs;
@@ -83,7 +83,7 @@ pub fn start(name: OsString, entry: &str, mut options: Options, args: Args) -> a
     (options.profiler, options.perf_map) = (args.profiler, args.perf_map);
     args.passes.apply(&mut options.pipeline)?;
     options.listener = Some(Arc::new(move |event: &Event| match event.kind {
-        EventKind::Baseline => {}
+        EventKind::Baseline if event.llvm == LlvmUse::None => {}
         EventKind::Failed(_) | EventKind::StaleProfile => say(event),
         EventKind::NoSampling(_) if args.profiler == Profiler::Sampling => say(event),
         _ if args.log => say(event),

@@ -3,6 +3,7 @@
 //! A file is written whole under a temporary name and then renamed, and starts with a checksum of its name and
 //! contents. Whatever goes wrong in reading or writing one, the program just runs without it.
 
+use std::fs::TryLockError::WouldBlock;
 use std::fs::{self, DirBuilder, DirEntry, File, Metadata};
 use std::io::{self, Read, Write};
 use std::os::unix::fs::{DirBuilderExt, MetadataExt, OpenOptionsExt};
@@ -13,8 +14,12 @@ use serde::de::DeserializeOwned;
 
 use crate::{Error, Result};
 
-/// How the name of every file of the cache ends, temporary ones included. No other file is ever removed.
-const SUFFIX: &str = ".samovar-cache";
+/// How the names of the cache's files end. No file with another ending than these three is ever removed.
+const SUFFIX: &str = ".samovar-store";
+/// The same while a file is being written. Its writer holds a lock on it.
+const PARTIAL_SUFFIX: &str = ".samovar-partial";
+/// The same for an earlier format, which could hold what a program had read.
+const OBSOLETE_SUFFIX: &str = ".samovar-cache";
 
 /// A folder in which code and counts are kept from one run of a program to the next.
 #[derive(Clone, Debug)]
@@ -64,7 +69,8 @@ impl Cache {
             Err(error) if error.kind() == io::ErrorKind::NotFound => return Ok(Vec::new()),
             entries => entries?.flatten(),
         };
-        let is_ours = |entry: &DirEntry| entry.file_name().as_encoded_bytes().ends_with(SUFFIX.as_bytes());
+        let is_ours =
+            |entry: &DirEntry| [SUFFIX, PARTIAL_SUFFIX, OBSOLETE_SUFFIX].iter().any(|it| ends_with(&entry.path(), it));
         let files = entries.filter(is_ours).filter_map(|entry| Some((entry.path(), entry.metadata().ok()?)));
         Ok(files.filter(|(_, metadata)| metadata.is_file()).collect())
     }
@@ -92,19 +98,25 @@ impl Cache {
             return Err(io::ErrorKind::FileTooLarge.into());
         }
         DirBuilder::new().recursive(true).mode(0o700).create(&self.folder)?;
-        let mut file = tempfile::Builder::new().suffix(SUFFIX).tempfile_in(&self.folder)?;
+        let mut file = tempfile::Builder::new().suffix(PARTIAL_SUFFIX).tempfile_in(&self.folder)?;
+        // Where files cannot be locked, another run may remove this one, which only loses what it was to hold.
+        let _ = file.as_file().try_lock();
         file.write_all(&sum).and_then(|()| file.write_all(&contents))?;
         // ext4 writes a file out at once if it is renamed over another, and the checksum makes that needless.
         remove(&self.path(name))?;
         file.persist(self.path(name)).map(drop).map_err(|failure| failure.error)
     }
 
-    /// Removes the oldest files until the rest fit the limit.
-    pub(super) fn trim(&self) -> io::Result<()> {
+    /// Removes obsolete files, those that killed runs left unfinished, and the oldest until the rest fit the limit.
+    pub(super) fn tidy(&self) -> io::Result<()> {
         let mut files = self.files()?;
         files.sort_by_key(|(_, metadata)| std::cmp::Reverse(metadata.modified().ok()));
         let mut total = 0;
         files.into_iter().try_for_each(|(path, metadata)| {
+            let is_being_written = || File::open(&path).is_ok_and(|it| matches!(it.try_lock(), Err(WouldBlock)));
+            if ends_with(&path, OBSOLETE_SUFFIX) || ends_with(&path, PARTIAL_SUFFIX) && !is_being_written() {
+                return remove(&path);
+            }
             total += metadata.len();
             if total > self.limit { remove(&path) } else { Ok(()) }
         })
@@ -118,6 +130,10 @@ impl Cache {
     fn path(&self, name: &str) -> PathBuf {
         self.folder.join(format!("{name}{SUFFIX}"))
     }
+}
+
+fn ends_with(path: &Path, suffix: &str) -> bool {
+    path.as_os_str().as_encoded_bytes().ends_with(suffix.as_bytes())
 }
 
 fn checksum(name: &str, contents: &[u8]) -> [u8; 32] {

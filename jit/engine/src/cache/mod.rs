@@ -1,27 +1,27 @@
 //! The code cache: what one run of a program leaves for the next.
 //!
-//! Code is kept as the relocatable objects that the code generator made, so every address is bound anew in each run.
+//! It holds nothing that the program read or computed: only counts, callees, and code that was made from those alone.
 //! Symbols are kept by handle, which is sound because the key covers every input, and linking is deterministic.
 
 mod folder;
 
 use std::collections::BTreeMap;
 use std::os::unix::fs::MetadataExt;
+use std::sync::Arc;
 
 pub use folder::{Cache, CacheUsage};
 use samovar_ir::Symbol;
 use serde::{Deserialize, Serialize};
 
-use crate::tiers::{Batch, Compiled, Layout, Role};
-use crate::{Link, Options};
+use crate::compile::{Compiled, Layout, Role};
+use crate::image::Contents;
+use crate::link::Link;
 
-/// How many command lines get optimised code of their own for one function.
-const VARIANTS: usize = 4;
 /// The recent code joins the settled code once it is more than this fraction of that.
 const RECENT_SHARE: f64 = 0.2;
 
-/// What is remembered of one program.
-pub(crate) struct Memory {
+/// What a [`Cache`] holds of one program.
+pub(crate) struct Store {
     cache: Cache,
     key: String,
     /// Most of the code, and the part that has come since. Only that is written again after most runs.
@@ -29,22 +29,34 @@ pub(crate) struct Memory {
     recent: CodeFile,
     counts: BTreeMap<u32, Counts>,
     has_new_code: bool,
-    /// Stands for the program's arguments.
-    pub variant: u64,
 }
 
 /// Kept apart from the counts, which change with every run.
 #[derive(Default, Serialize, Deserialize)]
 struct CodeFile {
     layouts: BTreeMap<u32, Layout>,
-    /// Each with the variant that it was made for, newest last.
-    objects: BTreeMap<(u32, Role), Vec<(u64, Compiled)>>,
-    batches: Vec<Batch>,
-    /// The place among those of each function that is in one.
-    batched: BTreeMap<u32, usize>,
+    versions: BTreeMap<(u32, Role), Stored>,
 }
 
-/// The words of a function's probes.
+/// What is kept of one version of a function.
+#[derive(Clone, Serialize, Deserialize)]
+pub(crate) struct Stored {
+    /// There is none if only specialised code has been made so far.
+    pub general: Option<Arc<Compiled>>,
+    /// Set if a run could do better than that with its own values.
+    pub prospect: Option<Prospect>,
+}
+
+/// What it takes to specialise a version.
+#[derive(Clone, Copy, Serialize, Deserialize)]
+pub(crate) struct Prospect {
+    /// The number of its instructions.
+    pub size: usize,
+    /// Whether a frame that runs it can be called out of it.
+    pub has_successor: bool,
+}
+
+/// The words of a function's counters and indirect calls.
 #[derive(Clone, PartialEq, Serialize, Deserialize)]
 pub(crate) struct Counts {
     pub words: Vec<u64>,
@@ -52,57 +64,43 @@ pub(crate) struct Counts {
     pub functions: Vec<usize>,
 }
 
-impl Memory {
-    /// What `cache` holds of this program, built this way. `None` if this build of the engine cannot be told from others.
-    pub fn recall(cache: &Cache, link: &Link, options: &Options) -> Option<Memory> {
+impl Store {
+    /// What `cache` holds of this program with these `settings`. `None` if this build cannot be told from others.
+    pub fn open(cache: &Cache, link: &Link, settings: &str) -> Option<Store> {
         // LLVM is linked statically, so the executable's identity covers its version too.
         let build = std::fs::metadata("/proc/self/exe").ok()?;
         let build = (build.dev(), build.ino(), build.len(), build.ctime(), build.ctime_nsec());
-        let passes: Vec<&str> = options.pipeline.passes().iter().map(|pass| pass.name).collect();
-        let cpu = (options.cpu.name(), options.cpu.features());
-        let settings = format!("{:?}", (build, cpu, options.tier, options.profiler, passes, &options.pipeline.limits));
-        let key = link.digest().update(settings.as_bytes()).finalize().to_hex()[..40].to_string();
+        let key = link.digest().update(format!("{build:?}{settings}").as_bytes()).finalize().to_hex()[..40].to_string();
         let [settled, recent] = ["code", "recent"].map(|part| cache.read(&format!("{key}.{part}")).unwrap_or_default());
         let counts = cache.read(&format!("{key}.counts")).unwrap_or_default();
-        Some(Memory { cache: cache.clone(), key, settled, recent, counts, has_new_code: false, variant: 0 })
+        Some(Store { cache: cache.clone(), key, settled, recent, counts, has_new_code: false })
     }
 
     pub fn layout(&self, symbol: Symbol) -> Option<Layout> {
         self.files().find_map(|file| file.layouts.get(&symbol.as_u32())).copied()
     }
 
-    pub fn remember_layout(&mut self, symbol: Symbol, layout: Layout) {
-        self.recent.layouts.insert(symbol.as_u32(), layout);
-    }
-
     pub fn counts(&self, symbol: Symbol) -> Option<&Counts> {
         self.counts.get(&symbol.as_u32())
     }
 
-    /// The version that was made for these arguments, or else the newest: specialised code keeps its guards.
-    pub fn code(&self, symbol: Symbol, role: Role) -> Option<&Compiled> {
-        let lists = self.files().filter_map(|file| file.objects.get(&(symbol.as_u32(), role)));
-        let mut newest_first = lists.flat_map(|variants| variants.iter().rev());
-        let own = newest_first.clone().find(|(variant, _)| *variant == self.variant);
-        own.or_else(|| newest_first.next()).map(|(_, saved)| saved)
+    pub fn version(&self, symbol: Symbol, role: Role) -> Option<&Stored> {
+        self.files().find_map(|file| file.versions.get(&(symbol.as_u32(), role)))
     }
 
-    pub fn remember_code(&mut self, symbol: Symbol, role: Role, saved: Compiled) {
-        self.recent.add_object((symbol.as_u32(), role), self.variant, saved);
-        self.has_new_code = true;
-    }
-
-    pub fn batch(&self, symbol: Symbol) -> Option<&Batch> {
-        self.files().find_map(|file| file.batches.get(*file.batched.get(&symbol.as_u32())?))
-    }
-
-    pub fn remember_batch(&mut self, batch: Batch) {
-        self.recent.add_batch(batch);
+    /// Keeps a version of the function `symbol`, which has `layout`.
+    pub fn insert(&mut self, (symbol, layout): (Symbol, Layout), role: Role, stored: Stored) {
+        self.recent.layouts.insert(symbol.as_u32(), layout);
+        self.recent.versions.insert((symbol.as_u32(), role), stored);
         self.has_new_code = true;
     }
 
     /// Writes what is new, with `counts` in place of the older ones of those functions.
     pub fn save(&mut self, counts: Vec<(Symbol, Counts)>) -> std::io::Result<()> {
+        self.write_new(counts).and(self.cache.tidy())
+    }
+
+    fn write_new(&mut self, counts: Vec<(Symbol, Counts)>) -> std::io::Result<()> {
         let [code_file, recent_file, counts_file] =
             ["code", "recent", "counts"].map(|part| format!("{}.{part}", self.key));
         let mut has_new_counts = false;
@@ -117,43 +115,30 @@ impl Memory {
             return self.cache.touch(&code_file).and_then(|()| self.cache.touch(&recent_file));
         }
         if self.recent.bytes() as f64 > self.settled.bytes() as f64 * RECENT_SHARE {
-            self.settled.absorb(std::mem::take(&mut self.recent));
+            let CodeFile { layouts, versions } = std::mem::take(&mut self.recent);
+            self.settled.layouts.extend(layouts);
+            self.settled.versions.extend(versions);
             self.cache.write(&code_file, &self.settled)?;
         }
         self.cache.write(&recent_file, &self.recent)?;
-        self.cache.touch(&code_file).and(self.cache.trim())
+        self.cache.touch(&code_file)
     }
 
     /// The newer one comes first. Each stands on its own, as the other may be lost or come from another run.
-    fn files(&self) -> impl Iterator<Item = &CodeFile> + Clone {
+    fn files(&self) -> impl Iterator<Item = &CodeFile> {
         [&self.recent, &self.settled].into_iter()
     }
 }
 
 impl CodeFile {
-    fn add_object(&mut self, key: (u32, Role), variant: u64, saved: Compiled) {
-        let variants = self.objects.entry(key).or_default();
-        variants.retain(|(other, _)| *other != variant);
-        variants.push((variant, saved));
-        variants.drain(..variants.len().saturating_sub(VARIANTS));
-    }
-
-    fn add_batch(&mut self, batch: Batch) {
-        self.batched.extend(batch.members.iter().map(|&member| (member, self.batches.len())));
-        self.batches.push(batch);
-    }
-
-    fn absorb(&mut self, newer: CodeFile) {
-        self.layouts.extend(newer.layouts);
-        for (key, variants) in newer.objects {
-            variants.into_iter().for_each(|(variant, saved)| self.add_object(key, variant, saved));
-        }
-        newer.batches.into_iter().for_each(|batch| self.add_batch(batch));
-    }
-
     /// Roughly its size as a file.
     fn bytes(&self) -> usize {
-        let objects = self.objects.values().flatten().map(|(_, saved)| saved.object.len() + saved.unseen.len());
-        objects.chain(self.batches.iter().map(|batch| batch.object.len())).sum()
+        let versions = self.versions.values().filter_map(|stored| stored.general.as_deref());
+        let pieces = versions.flat_map(|version| version.regions.iter().chain([&version.code]));
+        let size = |contents: &Contents| match contents {
+            Contents::Machine(machine) => machine.bytes.len(),
+            Contents::Object(object) => object.bytes.len(),
+        };
+        pieces.map(|code| size(&code.contents)).sum()
     }
 }

@@ -1,142 +1,105 @@
-//! Linking the object of compiled functions.
+//! What either code generator makes of a function, and loading it.
+//!
+//! Code names no address, so it can be stored and loaded in another run.
 
-use std::ffi::CStr;
+use std::borrow::Cow;
 use std::ops::Range;
 
-use object::elf::{R_X86_64_DTPOFF64, R_X86_64_PC32, R_X86_64_PLT32, R_X86_64_TPOFF32};
-use rustc_hash::FxHashMap;
 use samovar_ir::Symbol;
+use samovar_profile::AddressMap;
+use serde::{Deserialize, Serialize};
 
-use super::{Image, needed_by};
-use crate::elf::Relocatable;
+use super::Image;
+use crate::Result;
 use crate::link::Link;
-use crate::{Error, Result};
 
-/// The names by which the functions in one object know their tables of counters.
-pub(crate) const COUNTERS: [&str; 8] = [
-    "samovar.counters.0",
-    "samovar.counters.1",
-    "samovar.counters.2",
-    "samovar.counters.3",
-    "samovar.counters.4",
-    "samovar.counters.5",
-    "samovar.counters.6",
-    "samovar.counters.7",
-];
-
-/// The name by which code knows the table of its outlined regions.
-pub(crate) const REGIONS: &str = "samovar.regions";
-
-/// Whether `name` stands for a different table in each object.
-pub(crate) fn is_table(name: &str) -> bool {
-    name == REGIONS || COUNTERS.contains(&name)
+/// One compiled function.
+#[derive(Serialize, Deserialize)]
+pub(crate) struct Code {
+    pub contents: Contents,
+    /// Empty unless samples in the code are of use.
+    pub map: AddressMap,
 }
 
-/// An object that the code generator made.
-pub(crate) struct Code<'a> {
-    /// The function that each piece of code belongs to.
-    pub owners: &'a [Symbol],
-    /// The names of the pieces of code that the object defines.
-    pub names: &'a [String],
-    /// Whether each piece is all of its function, and so goes by the function's name in a debugger.
+/// The bytes, relocations and unwind tables of some code.
+#[derive(Serialize, Deserialize)]
+pub(crate) enum Contents {
+    Machine(Machine),
+    Object(Object),
+}
+
+/// What the first tier makes: one piece, which is copied and relocated.
+#[derive(Serialize, Deserialize)]
+pub(crate) struct Machine {
+    /// The instructions, and then their constants and unwind tables.
+    #[serde(with = "serde_bytes")]
+    pub bytes: Vec<u8>,
+    pub code_len: u32,
+    pub eh_frame: u32,
+    pub relocations: Vec<Relocation>,
+    /// The functions that do its rare operations.
+    pub helpers: Option<Object>,
+}
+
+/// What LLVM makes: an ELF object, which ORC links.
+#[derive(Serialize, Deserialize)]
+pub(crate) struct Object {
+    #[serde(with = "serde_bytes")]
+    pub bytes: Vec<u8>,
+    /// The functions that it defines.
+    pub names: Vec<String>,
+}
+
+/// A place in [`Machine`] code that holds an address.
+#[derive(Serialize, Deserialize)]
+pub(crate) struct Relocation {
+    pub offset: u32,
+    pub kind: RelocationKind,
+    pub target: Target,
+    pub addend: i64,
+}
+
+#[derive(Clone, Copy, Serialize, Deserialize)]
+pub(crate) enum RelocationKind {
+    /// The displacement that ends a direct call or jump, to anywhere.
+    Call,
+    /// The 32-bit distance from the place to something in the slab.
+    Relative,
+    /// All 64 bits.
+    Absolute,
+}
+
+#[derive(Serialize, Deserialize)]
+pub(crate) enum Target {
+    /// By the number of its handle.
+    Symbol(u32),
+    Table,
+    Regions,
+    /// A routine that the code generator calls of its own accord.
+    Routine(Cow<'static, str>),
+    Helper(u32),
+}
+
+/// What one load of a [`Code`] is bound to.
+#[derive(Clone, Copy)]
+pub(crate) struct Placement {
+    /// The function that the code belongs to.
+    pub owner: Symbol,
+    /// Whether it is all of that function, and so goes by its name in a debugger.
     pub is_whole: bool,
-    pub object: Vec<u8>,
-    /// What the first of [`COUNTERS`] stand for.
-    pub counters: &'a [usize],
-    /// What [`REGIONS`] stands for.
+    /// The addresses of its table, and of the table of its outlined regions.
+    pub table: usize,
     pub regions: usize,
 }
 
 impl Image {
-    /// Links `code`, and gives where each piece lies. Nothing calls it yet.
-    pub fn link_code(&mut self, link: &Link, code: Code) -> Result<Vec<Range<usize>>> {
-        self.or_forget_new_variables(|image| image.try_link_code(link, code))
-    }
-
-    fn try_link_code(&mut self, link: &Link, code: Code) -> Result<Vec<Range<usize>>> {
-        let name_of = |owner: &Symbol| &link.symbols()[*owner].name;
-        let (owner, wholes) = (name_of(&code.owners[0]), if code.is_whole { code.owners } else { &[] });
-        let mut object = Relocatable::parse(owner, code.object)?;
-        object.check_loadable()?;
-        if object.references().any(|it| (R_X86_64_DTPOFF64..=R_X86_64_TPOFF32).contains(&it.kind)) {
-            return Err(Error::input(
-                owner,
-                "its inline assembly names a thread-local variable, which is not supported",
-            ));
-        }
-        let (mut callees, mut extents) = (FxHashMap::default(), FxHashMap::default());
-        let globals: Vec<_> =
-            object.globals().map(|(index, name, defined)| (index, name.into_owned(), defined)).collect();
-        for (index, name, is_defined) in globals {
-            if is_defined {
-                if let Some((whole, _)) = wholes.iter().zip(code.names).find(|(_, piece)| **piece == name) {
-                    object.rename(index, name_of(whole));
-                }
-                extents.insert(name, object.extent(index));
-                object.localize(index);
-                continue;
-            }
-            if wholes.iter().any(|whole| *name_of(whole) == name) {
-                // ORC tells even local symbols apart by name.
-                object.rename(index, &link.unused_name(format!("{name}.stub")));
-            }
-            let address = match link.symbols().lookup_object_name(&name) {
-                _ if let Some(table) = COUNTERS.iter().position(|&table| table == name) => Ok(code.counters[table]),
-                _ if name == REGIONS => Ok(code.regions),
-                Some(symbol) => self.place(link, symbol),
-                // The backend calls support routines of its own accord, and inline assembly can name anything.
-                None => self.libraries.find_support(&name).ok_or(Error::Undefined { name, user: None }),
-            };
-            let address = address.map_err(needed_by(owner))?;
-            callees.extend(self.stubs.symbol_at(address).map(|callee| (index, callee)));
-            object.bind(index, address);
-        }
-        self.write_variables(link)?;
-
-        let extents: Option<Vec<_>> = code.names.iter().map(|name| extents.remove(name)).collect();
-        let extents = extents.filter(|extents| extents.iter().all(|(section, _)| *section == extents[0].0));
-        let extents =
-            extents.ok_or_else(|| Error::Internal(format!("the code for {owner} is not where it should be")))?;
-        let section = extents[0].0;
-        let calls =
-            object.references().filter(|it| it.kind == R_X86_64_PLT32 && it.section == section && it.addend == -4);
-        let calls: Vec<(Symbol, usize)> = calls.filter_map(|it| Some((*callees.get(&it.symbol)?, it.offset))).collect();
-        let mark = object.mark_section(section, self.objects_linked);
-        self.add_object(object)?;
-        let base = self.linked_address(owner, &mark)?;
-        for (callee, offset) in calls {
-            // SAFETY: this relocation is what a compiler gives a direct call or jump, and it was bound to the stub.
-            unsafe { self.stubs.bypass(callee, base + offset) };
-        }
-        let pieces: Vec<Range<usize>> = extents.iter().map(|(_, bytes)| base + bytes.start..base + bytes.end).collect();
-        self.code.extend(pieces.iter().zip(code.owners).map(|(piece, &owner)| (piece.start, (piece.end, owner))));
-        Ok(pieces)
-    }
-
-    /// Hands ORC an object whose imports are bound, once everything that it addresses directly is within reach.
-    pub(super) fn add_object(&mut self, mut object: Relocatable) -> Result<()> {
-        let is_far = |object: &Relocatable, symbol| object.bound_address(symbol).filter(|&at| !self.slab.reaches(at));
-        if let Some(far) =
-            object.references().find(|it| it.kind == R_X86_64_PC32 && is_far(&object, it.symbol).is_some())
-        {
-            let cause =
-                format!("`{}` is too far away for this code; compile it with -fPIC", object.symbol_name(far.symbol));
-            return Err(Error::input(object.name(), cause));
-        }
-        // RuntimeDyld would send each of these calls through a jump of its own.
-        object.rewrite_references(|object, call| match is_far(object, call.symbol) {
-            _ if call.kind != R_X86_64_PLT32 => Ok(None),
-            Some(address) => Ok(Some((R_X86_64_PC32, object.add_bound(self.stubs.within_reach(address)?)))),
-            None => Ok(Some((R_X86_64_PC32, call.symbol))),
+    /// Loads `code`, and gives where its instructions lie. Nothing calls it yet.
+    pub fn load(&mut self, link: &Link, code: &Code, at: Placement) -> Result<Range<usize>> {
+        let loaded = self.or_forget_new_variables(|image| match &code.contents {
+            Contents::Machine(machine) => image.load_machine(link, machine, at),
+            Contents::Object(object) => Ok(image.load_object(link, object, at)?.remove(0)),
         })?;
-        // ORC cannot recover from a failed allocation. The margin covers its padding and tables.
-        self.slab.check_room(object.sections().fold(1 << 20, |sum: u64, (_, _, size)| sum.saturating_add(size)))?;
-        self.objects_linked += 1;
-        let name = object.name().to_string();
-        self.linker.add(&object.finish()).map_err(|cause| Error::input(&name, cause))
-    }
-
-    pub(super) fn linked_address(&mut self, owner: &str, name: &CStr) -> Result<usize> {
-        self.linker.address(name).map_err(|cause| Error::input(owner, cause))
+        self.code.insert(loaded.start, (loaded.end, at.owner));
+        Ok(loaded)
     }
 }

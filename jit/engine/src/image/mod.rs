@@ -3,9 +3,13 @@
 //! A symbol gets its place when something that is being linked refers to it, so what never runs costs nothing.
 
 mod code;
+mod first_call;
 mod globals;
+mod machine;
 mod native_tls;
 mod natives;
+mod objects;
+mod perf_map;
 mod slab;
 mod stubs;
 mod thread_locals;
@@ -14,26 +18,31 @@ use std::collections::BTreeMap;
 use std::sync::Arc;
 
 use indexmap::IndexMap;
-use rustc_hash::FxHashMap;
+use rustc_hash::{FxHashMap, FxHashSet};
 use samovar_ir::{Linkage, SecondaryMap, Symbol, SymbolFlags, SymbolKind};
 use samovar_llvm::Linker;
 
-pub(crate) use code::{COUNTERS, Code, REGIONS, is_table};
+pub(crate) use code::{Code, Contents, Machine, Object, Placement, Relocation, RelocationKind, Target};
+pub(crate) use first_call::FirstCall;
 pub(crate) use globals::{Table, is_near};
+pub(crate) use perf_map::announce_to_perf;
 use slab::Slab;
-pub(crate) use stubs::symbol_of_first_call;
 pub(crate) use thread_locals::ThreadLocal;
 
 use crate::link::{Link, Origin};
-use crate::process::{Libraries, Mapping};
+use crate::process::{Libraries, Mapping, Wrappers};
 use crate::{Error, Result};
 
 /// Everything that the engine has put into the process's memory.
 pub(crate) struct Image {
-    // Declared first, so that unwind tables are withdrawn before their memory goes.
-    linker: Linker,
+    // These two come first, so that unwind tables are withdrawn before their memory goes.
+    /// Made when the first object needs it.
+    linker: Option<Linker>,
+    frames: machine::Frames,
     slab: Arc<Slab>,
     pub libraries: Libraries,
+    /// The symbols that libraries use in place of their own.
+    pub overriding: FxHashSet<Symbol>,
     addresses: SecondaryMap<Symbol, Option<usize>>,
     /// The variables that have a place but not yet their contents.
     unwritten: Vec<Symbol>,
@@ -48,13 +57,15 @@ pub(crate) struct Image {
 }
 
 impl Image {
-    pub fn new() -> Result<Image> {
+    pub fn new(wrappers: Wrappers, first_call: FirstCall) -> Result<Image> {
         let slab = Arc::new(Slab::new()?);
         Ok(Image {
-            linker: Linker::new(slab.clone()).map_err(|cause| Error::Internal(cause.to_string()))?,
-            stubs: stubs::Stubs::new(slab.clone())?,
+            linker: None,
+            frames: machine::Frames::default(),
+            stubs: stubs::Stubs::new(slab.clone(), first_call)?,
             slab,
-            libraries: Libraries::default(),
+            libraries: Libraries::new(wrappers),
+            overriding: FxHashSet::default(),
             addresses: SecondaryMap::new(),
             unwritten: Vec::new(),
             large_variables: Vec::new(),
@@ -64,11 +75,6 @@ impl Image {
             objects_linked: 0,
             natives_linked: 0,
         })
-    }
-
-    /// Sets the address that stubs hand to the first-call path.
-    pub fn set_runtime(&mut self, runtime: usize) {
-        self.stubs.set_runtime(runtime);
     }
 
     /// The address of `symbol`, with all that it refers to ready for use.
@@ -144,11 +150,6 @@ impl Image {
     /// Where the stub of `symbol` leads, if it has been patched.
     pub fn target(&self, symbol: Symbol) -> Option<usize> {
         self.stubs.target(symbol)
-    }
-
-    /// Sends the calls of `symbol` through the first-call path though it keeps its target, or straight there again.
-    pub fn detour(&mut self, symbol: Symbol, is_on: bool) {
-        self.addresses[symbol].inspect(|&stub| self.stubs.detour(symbol, stub, is_on));
     }
 
     /// Makes the stub of `symbol`, and the calls that bypass it, lead to `target`.

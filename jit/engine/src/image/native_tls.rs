@@ -9,9 +9,8 @@ use rustc_hash::FxHashMap;
 
 use super::{Image, ThreadLocal};
 use crate::elf::Relocatable;
-use crate::link::{Link, NativeObject, Origin};
+use crate::link::{Link, NativeObject, Origin, TLS_GET_ADDR};
 use crate::process::{self, __tls_get_addr, TlsIndex};
-use crate::tiers::TLS_GET_ADDR;
 use crate::{Error, Result};
 
 /// The module number that stands for the thread pointer itself. The loader's start from one.

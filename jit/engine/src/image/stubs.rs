@@ -9,6 +9,7 @@ use std::sync::Arc;
 use rustc_hash::FxHashMap;
 use samovar_ir::{Align, SecondaryMap, Symbol};
 
+use super::first_call::{FirstCall, first_call_path};
 use super::slab::{Area, Slab};
 use crate::Result;
 
@@ -24,8 +25,9 @@ const FETCH: usize = 16;
 
 pub(super) struct Stubs {
     slab: Arc<Slab>,
-    /// The code that pushes the runtime's address and goes on to the first-call path.
+    /// The code that pushes the address of `_handler` and goes on to the first-call path.
     first_call: usize,
+    _handler: Box<FirstCall>,
     symbols: FxHashMap<usize, Symbol>,
     targets: SecondaryMap<Symbol, Option<usize>>,
     /// The displacements of the direct calls of each function.
@@ -34,23 +36,20 @@ pub(super) struct Stubs {
 }
 
 impl Stubs {
-    pub fn new(slab: Arc<Slab>) -> Result<Stubs> {
-        let words = [0, crate::tiers::first_call_path()].map(usize::to_le_bytes);
+    pub fn new(slab: Arc<Slab>, handler: FirstCall) -> Result<Stubs> {
+        let handler = Box::new(handler);
+        let words = [&raw const *handler as usize, first_call_path()].map(usize::to_le_bytes);
         let first_call = emit(&slab, FETCH, |_| [&PUSH_AND_JUMP[..], words.as_flattened()].concat())?;
         let (targets, call_sites) = (SecondaryMap::new(), SecondaryMap::new());
         Ok(Stubs {
             slab,
             first_call,
+            _handler: handler,
             symbols: FxHashMap::default(),
             targets,
             call_sites,
             far_jumps: FxHashMap::default(),
         })
-    }
-
-    pub fn set_runtime(&mut self, runtime: usize) {
-        // SAFETY: this is the aligned word that the shared code pushes, in writable memory.
-        unsafe { ((self.first_call + PUSH_AND_JUMP.len()) as *mut usize).write(runtime) };
     }
 
     pub fn create(&mut self, symbol: Symbol, align: Align) -> Result<usize> {
@@ -76,11 +75,6 @@ impl Stubs {
         self.targets[symbol] = Some(target);
         self.lead_to(symbol, stub, target);
         Ok(())
-    }
-
-    pub fn detour(&mut self, symbol: Symbol, stub: usize, is_on: bool) {
-        self.targets[symbol]
-            .inspect(|&target| self.lead_to(symbol, stub, if is_on { stub + JUMP_BYTES } else { target }));
     }
 
     fn lead_to(&self, symbol: Symbol, stub: usize, target: usize) {
@@ -129,7 +123,7 @@ impl Stubs {
 /// # Safety
 ///
 /// `return_address` must have been pushed by a stub's call.
-pub(crate) unsafe fn symbol_of_first_call(return_address: usize) -> Symbol {
+pub(super) unsafe fn symbol_of_first_call(return_address: usize) -> Symbol {
     // SAFETY: the symbol follows the call.
     Symbol::from_u32(unsafe { (return_address as *const u32).read_unaligned() })
 }

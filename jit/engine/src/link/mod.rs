@@ -5,11 +5,13 @@
 mod archive;
 mod assembly;
 mod changes;
+mod exports;
 mod initializers;
 mod inputs;
 mod library;
 mod native;
 mod promises;
+mod reserved;
 mod resolve;
 mod signatures;
 mod source;
@@ -26,6 +28,8 @@ use samovar_ir::{
 
 pub(crate) use initializers::Phase;
 pub(crate) use native::NativeObject;
+pub(crate) use reserved::{COUNTERS, ONWARD, REGIONS, SUCCESSOR, TLS_GET_ADDR, is_placeholder};
+pub(crate) use signatures::check_signature;
 pub(crate) use support::DSO_HANDLE;
 use unit::Unit;
 

@@ -1,58 +1,44 @@
 //! The monitor thread: it reads the counters and samples, asks the policy what to do, and does it.
 
-mod ahead;
-mod policy;
-mod reach;
+mod recount;
 mod sampling;
 mod watch;
 
-use std::sync::Mutex;
 use std::sync::atomic::{AtomicBool, AtomicU32, Ordering};
+use std::sync::{Arc, Mutex};
 use std::time::{Duration, Instant};
 
-use ahead::Ahead;
-pub(crate) use ahead::Guess;
-pub use policy::{FunctionState, GainOverCost, Job, LoopState, Policy, Snapshot, VersionState};
-pub(crate) use sampling::Sampling;
+use rustc_hash::FxHashSet;
+use sampling::Sampling;
 use watch::Watch;
 
-use crate::process::{EngineThread, in_engine, is_last_thread, take_over_exit};
-use crate::runtime::Runtime;
-use crate::tiers::Compilers;
-use crate::{Tier, lock};
-
-/// The pause between looks while baseline code is busy.
-const SHORTEST_PAUSE: Duration = Duration::from_micros(250);
-/// What the pause grows to while it is not.
-const LONGEST_PAUSE: Duration = Duration::from_millis(16);
-/// For this long after a first call the program is taken to be starting up, and to need baseline code most.
-const STARTING_UP: Duration = Duration::from_millis(2);
-/// For this long after one, time that is left over goes into compiling ahead.
-const STILL_SPREADING: Duration = Duration::from_millis(20);
-/// For this long after one that the cache served, the monitor keeps out of the way.
-const RESTORING: Duration = Duration::from_millis(3);
-/// The least chance of being called at which a function is compiled ahead with time that is left over.
-const WORTH_A_SPARE_CORE: f64 = 1e-4;
+use crate::compile::Job;
+use crate::functions::Transition;
+use crate::jobs::optimize::{Purpose, optimize, record_failure};
+use crate::jobs::{Core, recall};
+use crate::policy::{Tier, pace, versions};
+use crate::process::{EngineThread, FollowsForks, has_spare_core, in_engine, is_last_thread, take_over_exit};
+use crate::{Result, lock};
 
 /// The handle to one engine's monitor.
-#[derive(Default)]
 pub(crate) struct Monitor {
+    pub core: Arc<Core>,
     thread: Mutex<Option<EngineThread>>,
+    has_started: AtomicBool,
     /// Kept outside the thread, so that the monitor of a forked child carries on from it.
     state: Mutex<Option<State>>,
-    ahead: Mutex<Ahead>,
-    /// When a first call last found its function in the cache.
-    last_restored: Mutex<Option<Instant>>,
-    is_stopping: AtomicBool,
-    /// Changes when there is news. The thread sleeps on this word, which unlike a lock cannot be held across a fork.
-    news: AtomicU32,
+    sampling: Mutex<Sampling>,
+    /// One once the thread is to end. It sleeps on this word, which unlike a lock cannot be held across a fork.
+    is_stopping: AtomicU32,
 }
 
 struct State {
     watch: Watch,
-    compilers: Compilers,
-    /// The number of baseline compilations that the program had waited for, and when that last grew.
-    waits: (u32, Instant),
+    has_spare_core: bool,
+    /// When there was last a job, or baseline code that might need one.
+    last_busy: Instant,
+    /// The jobs of which the cache has all that it is to get.
+    settled: FxHashSet<Job>,
 }
 
 enum Step {
@@ -63,118 +49,134 @@ enum Step {
 }
 
 impl Monitor {
-    /// Starts the thread, or wakes it. If there is none to be had, the next first call tries again.
-    pub fn note_first_call(&self, runtime: &Runtime) {
-        let adapts = runtime.options.tier == Tier::Adaptive && runtime.options.deterministic.is_none();
-        if !adapts && !runtime.options.uses_samples() {
-            return;
+    pub fn new(core: Arc<Core>) -> Result<Monitor> {
+        let (sampling, (thread, has_started, state, is_stopping)) = (Sampling::new(&core)?.into(), Default::default());
+        Ok(Monitor { core, thread, has_started, state, sampling, is_stopping })
+    }
+
+    /// Starts the thread if one is wanted. If there is none to be had, the next call tries again.
+    pub fn start(self: &Arc<Self>) {
+        if !self.has_started.load(Ordering::Relaxed) && self.core.options.has_monitor() {
+            in_engine(|| self.spawn());
         }
-        let mut thread = lock(&self.thread);
-        if thread.is_none() && !self.is_stopping.load(Ordering::Relaxed) {
-            let runtime = runtime.shared();
-            *thread = EngineThread::spawn(c"samovar-monitor", move || runtime.monitor.run(&runtime)).ok();
-        }
     }
 
-    /// Tells the thread that the program has had to wait for baseline code.
-    pub fn note_wait(&self) {
-        self.news.fetch_add(1, Ordering::Relaxed);
-        // SAFETY: the word is a live, aligned `u32`.
-        unsafe { libc::syscall(libc::SYS_futex, &self.news, libc::FUTEX_WAKE | libc::FUTEX_PRIVATE_FLAG, 1) };
-    }
-
-    /// Notes that a first call has found its function in the cache.
-    pub fn note_restored(&self) {
-        *lock(&self.last_restored) = Some(Instant::now());
-    }
-
-    pub fn restart_after_fork(&self, runtime: &Runtime) {
-        runtime.sampling.forget_after_fork();
-        if lock(&self.thread).take().is_some() {
-            self.note_first_call(runtime);
+    fn spawn(self: &Arc<Self>) {
+        let (mut thread, monitor) = (lock(&self.thread), self.clone());
+        if thread.is_none() && self.is_stopping.load(Ordering::SeqCst) == 0 {
+            *thread = EngineThread::spawn(c"samovar-monitor", move || monitor.run()).ok();
+            self.has_started.store(thread.is_some(), Ordering::Relaxed);
         }
     }
 
     /// Waits for the job in hand, and ends the thread.
     pub fn stop(&self) {
-        self.is_stopping.store(true, Ordering::SeqCst);
-        self.note_wait();
+        self.is_stopping.store(1, Ordering::SeqCst);
+        // SAFETY: the word is a live, aligned `u32`.
+        unsafe { libc::syscall(libc::SYS_futex, &self.is_stopping, libc::FUTEX_WAKE | libc::FUTEX_PRIVATE_FLAG, 1) };
         in_engine(|| lock(&self.thread).take()).into_iter().for_each(EngineThread::join);
     }
 
-    fn run(&self, runtime: &Runtime) {
-        let mut pause = SHORTEST_PAUSE;
-        loop {
-            let news = self.news.load(Ordering::SeqCst);
-            if self.is_stopping.load(Ordering::SeqCst) {
-                return;
-            }
+    /// Credits the samples that have been taken since the last time.
+    pub fn collect_samples(&self) {
+        lock(&self.sampling).collect(&self.core);
+    }
+
+    fn run(&self) {
+        let mut pause = pace::SHORTEST_PAUSE;
+        while self.is_stopping.load(Ordering::SeqCst) == 0 {
             if is_last_thread() {
                 return take_over_exit();
             }
-            match in_engine(|| lock(&self.state).get_or_insert_with(|| State::new(runtime)).step(runtime, news)) {
+            match in_engine(|| self.step(lock(&self.state).get_or_insert_with(State::new))) {
                 Step::Worked => continue,
-                Step::Waiting => pause = SHORTEST_PAUSE.max(pause / 2),
-                Step::Idle => pause = LONGEST_PAUSE.min(pause + pause / 4),
+                step => pause = pace::next_pause(pause, matches!(step, Step::Waiting)),
             }
-            let timeout = libc::timespec { tv_sec: 0, tv_nsec: pause.subsec_nanos().into() };
-            // SAFETY: the word is a live, aligned `u32`, and the timeout is a local.
-            unsafe {
-                libc::syscall(libc::SYS_futex, &self.news, libc::FUTEX_WAIT | libc::FUTEX_PRIVATE_FLAG, news, &timeout)
-            };
+            self.sleep(pause);
         }
+    }
+
+    fn sleep(&self, pause: Duration) {
+        let timeout = libc::timespec { tv_sec: 0, tv_nsec: pause.subsec_nanos().into() };
+        // SAFETY: the word is a live, aligned `u32`, and the timeout is a local.
+        unsafe {
+            libc::syscall(libc::SYS_futex, &self.is_stopping, libc::FUTEX_WAIT | libc::FUTEX_PRIVATE_FLAG, 0, &timeout)
+        };
+    }
+
+    fn step(&self, state: &mut State) -> Step {
+        let core = &*self.core;
+        self.collect_samples();
+        lock(&self.sampling).steer(core, false);
+        if core.options.tier != Tier::Adaptive {
+            return Step::Idle;
+        }
+        let snapshot = state.watch.look(core, &self.sampling, state.has_spare_core);
+        let job = core.options.policy.decide(&snapshot);
+        if job.is_none() && !pace::is_busy(&snapshot) {
+            return self.work_for_cache(state);
+        }
+        job.inspect(|&job| self.run_job(state, job));
+        state.last_busy = Instant::now();
+        if job.is_some() { Step::Worked } else { Step::Waiting }
+    }
+
+    /// A job that fails counts as done too, as it would only fail again.
+    fn run_job(&self, state: &mut State, job: Job) {
+        let (core, started, link) = (&*self.core, Instant::now(), self.core.link());
+        let (previous, mut has_looked) = (core.functions().version(job), false);
+        if let Some(version) = previous {
+            let purpose = if state.watch.is_general_and_well(job) { Purpose::Specialize } else { Purpose::Run };
+            let outcome = recount::recount(self, &version, purpose);
+            has_looked =
+                outcome.inspect_err(|error| record_failure(core, job.symbol(), error, started)).unwrap_or(false);
+            let _ = has_looked.then(|| optimize(core, job, purpose));
+        } else if matches!(job, Job::Recompile(_)) && versions::holds_calls(state.has_spare_core, core.options.sealed) {
+            let _ = core.apply(&link, job.symbol(), Transition::Hold).and_then(|()| optimize(core, job, Purpose::Run));
+            let _ = core.apply(&link, job.symbol(), Transition::Release);
+        } else {
+            let _ = optimize(core, job, Purpose::Run);
+        }
+        state.watch.note_done(core, &self.sampling, job, has_looked);
+    }
+
+    /// Makes the general twin of one specialised version, if the cache lacks any.
+    fn work_for_cache(&self, state: &mut State) -> Step {
+        let jobs: Vec<Job> =
+            self.core.functions().versions().map(|it| it.job).filter(|it| !state.settled.contains(it)).collect();
+        for job in jobs {
+            let owed = recall::owed_general(&self.core, job);
+            if owed
+                .is_none_or(|it| versions::compiles_for_cache(it.size, state.last_busy.elapsed(), state.has_spare_core))
+            {
+                state.settled.insert(job);
+                if owed.is_some() {
+                    let _ = optimize(&self.core, job, Purpose::Cache);
+                    state.last_busy = Instant::now();
+                    return Step::Worked;
+                }
+            }
+        }
+        Step::Idle
     }
 }
 
 impl State {
-    fn new(runtime: &Runtime) -> State {
-        State { watch: Watch::new(), compilers: Compilers::new(&runtime.options.cpu), waits: (0, Instant::now()) }
+    fn new() -> State {
+        State {
+            watch: Watch::new(),
+            has_spare_core: has_spare_core(),
+            last_busy: Instant::now(),
+            settled: FxHashSet::default(),
+        }
     }
+}
 
-    fn step(&mut self, runtime: &Runtime, news: u32) -> Step {
-        if self.waits.0 != news {
-            self.waits = (news, Instant::now());
+impl FollowsForks for Monitor {
+    fn resume_in_child(self: Arc<Self>) {
+        lock(&self.sampling).forget_after_fork();
+        if lock(&self.thread).take().is_some() {
+            self.spawn();
         }
-        if self.compile_ahead(runtime, STARTING_UP) {
-            return Step::Worked;
-        }
-        // Looking means lifting what earlier runs found warm, and the program is waiting for the same reader.
-        if lock(&runtime.monitor.last_restored).is_some_and(|at| at.elapsed() < RESTORING) {
-            return Step::Waiting;
-        }
-        runtime.collect_samples(&runtime.link());
-        runtime.steer_sampler(false);
-        if runtime.options.tier != Tier::Adaptive {
-            return Step::Idle;
-        }
-        let snapshot = self.watch.look(runtime);
-        let Some(job) = runtime.options.policy.decide(&snapshot) else {
-            return match (self.compile_ahead(runtime, STILL_SPREADING), snapshot.is_busy()) {
-                (true, _) => Step::Worked,
-                (_, true) => Step::Waiting,
-                _ => Step::Idle,
-            };
-        };
-        let started = Instant::now();
-        match runtime.version(job) {
-            Some(version) => runtime.reprofile(&version, &mut self.compilers).unwrap_or_else(|error| {
-                runtime.record_failure(job.symbol(), &error, started);
-            }),
-            // An embedder may rely on calls never waiting.
-            None if !self.watch.has_spare_core && runtime.options.sealed && matches!(job, Job::Recompile(_)) => {
-                runtime.holding_calls(job.symbol(), || _ = runtime.optimize(job, &mut self.compilers));
-            }
-            None => drop(runtime.optimize(job, &mut self.compilers)),
-        }
-        // A job that failed counts as done too, as it would only fail again.
-        self.watch.note_done(runtime, job);
-        Step::Worked
-    }
-
-    fn compile_ahead(&mut self, runtime: &Runtime, period: Duration) -> bool {
-        let is_waiting = || runtime.foreground.try_lock().is_err();
-        let is_wanted =
-            self.watch.has_spare_core && self.waits.0 > 0 && (self.waits.1.elapsed() < period || is_waiting());
-        is_wanted && runtime.compile_likeliest(WORTH_A_SPARE_CORE, &mut self.compilers)
     }
 }

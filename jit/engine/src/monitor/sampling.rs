@@ -1,52 +1,21 @@
 //! Running the sampler, and crediting each sample to the code that it fell in.
 
-use std::collections::BTreeMap;
-use std::ops::Range;
-use std::sync::{Mutex, mpsc};
-use std::time::{Duration, Instant};
+use std::sync::mpsc;
+use std::time::Instant;
 
-use samovar_ir::{Editor, Function, Symbol};
-use samovar_profile::{AddressMap, Homes, Sampler, SamplerError};
+use rustc_hash::FxHashMap;
+use samovar_profile::{Sampler, SamplerError};
 
+use crate::functions::Version;
+use crate::jobs::{Core, bodies};
+use crate::journal::{Event, EventKind};
+use crate::policy::pace::{self, BASELINE_SPEED, Review, SAMPLE_BATCH, TELLING_SAMPLES};
 use crate::process::EngineThread;
-use crate::runtime::Runtime;
-use crate::{Error, Event, EventKind, Job, Link, Options, Profiler, Result, Tier, lock};
+use crate::{Error, Result};
 
-/// Beside counters, sampling begins only after this long. Its start takes some milliseconds, which an exit waits for.
-const HEAD_START: Duration = Duration::from_millis(500);
-/// Samples a second beside counters, when they only watch optimised code.
-const WATCHING: u64 = 251;
-/// The same without counters, once baseline code hardly runs.
-const SETTLED: u64 = 997;
-/// The same while it does.
-const LEARNING: u64 = 9973;
-/// Baseline code stops mattering below the first share of the time over a [`REVIEW`], and matters again at the second.
-const FEW_SAMPLES: [f64; 2] = [0.02, 0.1];
-const REVIEW: Duration = Duration::from_millis(100);
-/// Roughly how many instructions of the IR run in a second of baseline code.
-const BASELINE_SPEED: f64 = 3.3e9;
-/// Before its first job a function must have run for this many samples, and for one more for so many instructions.
-const LEAST_SAMPLES: f64 = 50.0;
-const SIZE_PER_SAMPLE: f64 = 6.0;
-
-/// One engine's sampler, and what it needs to know of the code.
+/// One engine's sampler.
 #[derive(Default)]
-pub(crate) struct Sampling {
-    pub homes: Mutex<Homes>,
-    /// By start.
-    code: Mutex<BTreeMap<usize, MappedCode>>,
-    state: Mutex<State>,
-}
-
-struct MappedCode {
-    end: usize,
-    map: AddressMap,
-    /// For optimised code, its job and the address of its version's table.
-    version: Option<(Job, usize)>,
-}
-
-#[derive(Default)]
-struct State {
+pub(super) struct Sampling {
     /// With its frequency.
     sampler: Option<(Sampler, u64)>,
     has_failed: bool,
@@ -54,149 +23,112 @@ struct State {
     reviewed: Option<Instant>,
     /// The seconds that have been sampled in baseline code since then.
     in_baseline: f64,
+    /// By the address of each version's table.
+    tallies: FxHashMap<usize, Tally>,
 }
 
-impl Options {
-    /// Whether samples are all that is known of how often blocks run.
-    pub(crate) fn only_samples(&self) -> bool {
-        self.profiler == Profiler::Sampling
-    }
-
-    /// Whether anything would read samples.
-    pub(crate) fn uses_samples(&self) -> bool {
-        let is_read = match self.tier {
-            Tier::Adaptive => self.profiler != Profiler::Counters,
-            Tier::Baseline => self.only_samples() && self.keeps_profile,
-            Tier::Optimized => false,
-        };
-        is_read && self.deterministic.is_none()
-    }
+/// The samples that fell in one version.
+#[derive(Default)]
+struct Tally {
+    samples: u64,
+    cold_in_batch: u64,
+    cold_work: u64,
 }
 
 impl Sampling {
-    /// Makes the samples in `code` count.
-    pub fn add_code(&self, code: Range<usize>, map: AddressMap, version: Option<(Job, usize)>) {
-        if !map.is_empty() {
-            lock(&self.code).insert(code.start, MappedCode { end: code.end, map, version });
+    /// Finds out at once, and at no cost, if perf events are denied. That is an error only if nothing else counts.
+    pub fn new(core: &Core) -> Result<Sampling> {
+        let (mut sampling, check) = (Sampling::default(), || Sampler::check().map_err(Error::Sampler));
+        if core.options.only_samples() {
+            check()?;
+        } else if core.options.uses_samples()
+            && let Err(error) = check_harmless(core).and_then(|()| check())
+        {
+            sampling.give_up(core, error);
         }
+        Ok(sampling)
     }
 
     /// A child has none of its parent's events, and starts its own.
-    pub fn forget_after_fork(&self) {
-        let mut state = lock(&self.state);
-        *state = State { has_failed: state.has_failed, ..State::default() };
-    }
-}
-
-impl Runtime {
-    /// `canonical`, the body of `symbol`, tagged so that samples can be traced to its blocks if they are to be.
-    pub fn with_homes(&self, symbol: Symbol, canonical: Function) -> Function {
-        if !self.options.only_samples() {
-            return canonical;
-        }
-        let mut func = Editor::new(canonical);
-        lock(&self.sampling.homes).tag(symbol, &mut func);
-        func.finish_as_counted()
+    pub fn forget_after_fork(&mut self) {
+        *self =
+            Sampling { has_failed: self.has_failed, tallies: std::mem::take(&mut self.tallies), ..Sampling::default() };
     }
 
-    /// Whether to map the addresses of code that is baseline code or `is_optimized`.
-    pub fn wants_address_map(&self, is_optimized: bool) -> bool {
-        self.options.only_samples() || is_optimized && self.options.uses_samples()
+    fn give_up(&mut self, core: &Core, error: Error) {
+        self.has_failed = true;
+        core.journal.record(Event::new(EventKind::NoSampling(error.to_string()), ""), Instant::now());
     }
 
-    /// Finds out at once, and at no cost, if perf events are denied. That is an error only if nothing else counts.
-    pub fn check_sampler(&self) -> Result<()> {
-        if self.options.only_samples() {
-            return Sampler::check().map_err(Error::Sampler);
-        }
-        if self.options.uses_samples()
-            && let Err(error) = self.check_harmless().and_then(|()| Sampler::check().map_err(Error::Sampler))
-        {
-            self.give_up_sampling(&mut lock(&self.sampling.state), error);
-        }
-        Ok(())
-    }
-
-    /// A seccomp filter may end the process for asking for perf events. That is risked only if the user wants them.
-    fn check_harmless(&self) -> Result<()> {
-        // SAFETY: the call takes no pointer.
-        let is_harmless = self.options.only_samples() || unsafe { libc::prctl(libc::PR_GET_SECCOMP) } <= 0;
-        let denial = || Error::Sampler(SamplerError::Denied(std::io::Error::other("a seccomp filter is in force")));
-        is_harmless.then_some(()).ok_or_else(denial)
-    }
-
-    fn give_up_sampling(&self, state: &mut State, error: Error) {
-        state.has_failed = true;
-        self.record(Event::new(EventKind::NoSampling(error.to_string()), ""), Instant::now());
-    }
-
-    /// Starts the sampler or changes its pace, if it is time to. Only the monitor calls this.
-    pub fn steer_sampler(&self, needs_many: bool) {
-        let mut state = lock(&self.sampling.state);
-        if state.has_failed || !self.options.uses_samples() {
+    /// Starts the sampler or changes its pace, if it is time to. Only the monitor's thread calls this.
+    pub fn steer(&mut self, core: &Core, is_recounting: bool) {
+        if self.has_failed || !core.options.uses_samples() {
             return;
         }
-        let age = state.reviewed.get_or_insert_with(Instant::now).elapsed();
-        let current = state.sampler.as_ref().map(|&(_, frequency)| frequency);
-        let wanted = match current {
-            _ if !self.options.only_samples() && age < HEAD_START => return,
-            _ if !self.options.only_samples() => WATCHING,
-            Some(frequency) if !needs_many => {
-                let least = FEW_SAMPLES[usize::from(frequency == SETTLED)] * age.as_secs_f64();
-                match age < REVIEW {
-                    true => return,
-                    false if state.in_baseline < least => SETTLED,
-                    false => LEARNING,
-                }
-            }
-            _ => LEARNING,
+        let (age, frequency) =
+            (self.reviewed.get_or_insert_with(Instant::now).elapsed(), self.sampler.as_ref().map(|it| it.1));
+        let review = Review { age, frequency, in_baseline: self.in_baseline };
+        let Some(wanted) = pace::sampling_frequency(&review, core.options.only_samples(), is_recounting) else {
+            return;
         };
-        if self.options.only_samples() {
-            (state.reviewed, state.in_baseline) = (Some(Instant::now()), 0.0);
+        if core.options.only_samples() {
+            (self.reviewed, self.in_baseline) = (Some(Instant::now()), 0.0);
         }
-        if current != Some(wanted) {
-            match self.check_harmless().and_then(|()| start_sampler(wanted)) {
-                Ok(sampler) => state.sampler = Some((sampler, wanted)),
+        if frequency != Some(wanted) {
+            match check_harmless(core).and_then(|()| start_sampler(wanted)) {
+                Ok(sampler) => self.sampler = Some((sampler, wanted)),
                 // The old one keeps its pace.
-                Err(_) if current.is_some() => state.has_failed = true,
-                Err(error) => self.give_up_sampling(&mut state, error),
+                Err(_) if frequency.is_some() => self.has_failed = true,
+                Err(error) => self.give_up(core, error),
             }
         }
     }
 
     /// Credits the samples that have been taken since the last time.
-    pub fn collect_samples(&self, link: &Link) {
-        let mut state = lock(&self.sampling.state);
-        let Some((sampler, frequency)) = &mut state.sampler else { return };
-        let (mut hits, seconds) = (Vec::new(), 1.0 / *frequency as f64);
-        let all_code = lock(&self.sampling.code);
-        sampler.drain(|sample| {
-            let address = sample.address as usize;
-            let code = all_code.range(..=address).next_back().filter(|(_, code)| address < code.end);
-            hits.extend(code.and_then(|(start, code)| Some((code.map.label(address - start)?, code.version))));
-        });
-        drop(all_code);
-        lock(&self.stats).samples += hits.len() as u64;
+    pub fn collect(&mut self, core: &Core) {
+        let Some((sampler, frequency)) = &mut self.sampler else { return };
+        let (mut hits, seconds, functions) = (Vec::new(), 1.0 / *frequency as f64, core.functions());
+        sampler.drain(|sample| hits.extend(functions.label_at(sample.address as usize)));
+        drop(functions);
+        core.journal.with_stats(|stats| stats.samples += hits.len() as u64);
+        let (link, work) = (core.link(), seconds * BASELINE_SPEED);
         for (label, version) in hits {
-            let work = seconds * BASELINE_SPEED;
             if let Some((symbol, block)) = label.home()
-                && let Ok(Some(baseline)) = self.planned(link, symbol)
+                && let Ok(counters) = bodies::planned(core, &link, symbol)
             {
-                baseline.add_sample(block, work * f64::from(label.pace), if version.is_none() { work } else { 0.0 });
+                counters.add_sample(block, work * f64::from(label.pace), if version.is_none() { work } else { 0.0 });
             }
-            let Some((job, table)) = version else {
-                state.in_baseline += seconds;
-                continue;
-            };
-            let latest = self.version(job).filter(|latest| latest.table.address() == table);
-            latest.inspect(|latest| latest.add_sample(label.is_cold, work));
+            match version {
+                Some(version) => self.tallies.entry(version.table.address()).or_default().add(label.is_cold, work),
+                None => self.in_baseline += seconds,
+            }
+        }
+    }
+
+    /// The instructions that `version` has run in cold code, by its counter or by the samples.
+    pub fn cold_work(&self, version: &Version) -> u64 {
+        version.cold_work().max(self.tallies.get(&version.table.address()).map_or(0, |tally| tally.cold_work))
+    }
+}
+
+impl Tally {
+    /// Notes a sample that stands for `work` instructions.
+    fn add(&mut self, is_cold: bool, work: f64) {
+        (self.samples, self.cold_in_batch) = (self.samples + 1, self.cold_in_batch + u64::from(is_cold));
+        if self.samples.is_multiple_of(SAMPLE_BATCH)
+            && let cold @ TELLING_SAMPLES.. = std::mem::take(&mut self.cold_in_batch)
+        {
+            self.cold_work += cold * work as u64;
         }
     }
 }
 
-/// The work that a function of `size` instructions must do for its samples to be worth optimising by.
-pub(super) fn telling_work(size: usize) -> f64 {
-    (LEAST_SAMPLES + size as f64 / SIZE_PER_SAMPLE) * BASELINE_SPEED / LEARNING as f64
+/// A seccomp filter may end the process for asking for perf events. That is risked only if the user wants them.
+fn check_harmless(core: &Core) -> Result<()> {
+    // SAFETY: the call takes no pointer.
+    let is_harmless = core.options.only_samples() || unsafe { libc::prctl(libc::PR_GET_SECCOMP) } <= 0;
+    let denial = || Error::Sampler(SamplerError::Denied(std::io::Error::other("a seccomp filter is in force")));
+    is_harmless.then_some(()).ok_or_else(denial)
 }
 
 /// Samples every thread but the calling one.

@@ -1,45 +1,42 @@
 //! Turning successive readings of the counters into snapshots of what is hot now.
 
-use std::sync::Arc;
+use std::sync::{Arc, Mutex};
 use std::time::{Duration, Instant};
 
-use rustc_hash::FxHashMap;
+use indexmap::IndexMap;
 use samovar_ir::Symbol;
 use samovar_opt::LoopEntry;
 
-use super::sampling::telling_work;
-use super::{FunctionState, Job, LoopState, Snapshot, VersionState};
+use super::sampling::Sampling;
+use crate::compile::Job;
+use crate::functions::{Counters, Version};
+use crate::jobs::{Core, bodies};
 use crate::lock;
-use crate::process::has_spare_core;
-use crate::runtime::Runtime;
-use crate::tiers::Baseline;
-
-/// What counts as recent: older work fades with this time constant.
-pub(super) const RECENT: Duration = Duration::from_millis(30);
-
-/// A function is watched closely once it has run about this many instructions.
-const WARM_WORK: f64 = 30_000.0;
-/// Less recent work than this keeps a function out of the snapshot.
-const NOTICEABLE_WORK: f64 = 1000.0;
+use crate::policy::pace::{NOTICEABLE_WORK, RECENT, WARM_WORK, is_wasteful, telling_work};
+use crate::policy::{FunctionState, LoopState, Snapshot, VersionState};
 
 /// What the monitor remembers between looks.
 pub(super) struct Watch {
     /// The functions that have not done enough work to be worth a close look.
-    cool: Vec<Arc<Baseline>>,
-    baselines_seen: usize,
+    cool: Vec<Arc<Counters>>,
+    counters_seen: usize,
     functions: Vec<Watched>,
-    /// Each version, with the cold work that it had counted at the last look.
-    versions: FxHashMap<Job, (VersionState, u64)>,
+    versions: IndexMap<Job, WatchedVersion>,
     last_look: Instant,
-    pub has_spare_core: bool,
-    counters: Vec<u64>,
+    words: Vec<u64>,
 }
 
 struct Watched {
-    baseline: Arc<Baseline>,
+    counters: Arc<Counters>,
     state: FunctionState,
     total_work: f64,
     header_counts: Vec<u64>,
+}
+
+struct WatchedVersion {
+    state: VersionState,
+    /// The cold work that the version had done at the last look.
+    total_cold_work: u64,
 }
 
 /// How the recent past is weighed at one look.
@@ -64,57 +61,65 @@ impl Fading {
 
 impl Watch {
     pub fn new() -> Watch {
-        Watch {
-            cool: Vec::new(),
-            baselines_seen: 0,
-            functions: Vec::new(),
-            versions: FxHashMap::default(),
-            last_look: Instant::now(),
-            has_spare_core: has_spare_core(),
-            counters: Vec::new(),
-        }
+        let (cool, functions, versions, words) = Default::default();
+        Watch { cool, counters_seen: 0, functions, versions, last_look: Instant::now(), words }
     }
 
-    pub fn look(&mut self, runtime: &Runtime) -> Snapshot {
-        let new = lock(&runtime.counting)[self.baselines_seen..].to_vec();
-        self.baselines_seen += new.len();
-        self.cool.extend(new);
-        let link = runtime.link();
-        for warm in self.cool.extract_if(.., |baseline| baseline.rough_work() >= WARM_WORK && baseline.is_linked()) {
-            self.functions
-                .extend(runtime.planned(&link, warm.symbol).ok().flatten().map(|it| Watched::new(runtime, it)));
-        }
+    pub fn look(&mut self, core: &Core, sampling: &Mutex<Sampling>, has_spare_core: bool) -> Snapshot {
+        self.find_warm_functions(core);
         let window = std::mem::replace(&mut self.last_look, Instant::now()).elapsed();
         let fading = Fading::over(window);
         let mut functions = Vec::new();
         for watched in &mut self.functions {
-            watched.update(fading, &mut self.counters);
+            watched.update(fading, &mut self.words);
             functions.extend((watched.state.recent_work >= NOTICEABLE_WORK).then(|| watched.shown_state()));
         }
-        let mut versions = Vec::new();
-        for version in lock(&runtime.versions).values() {
-            let (job, size, total) = (version.job, version.size, version.cold_work());
-            let new = VersionState { job, size, retries: 0, cold_work: 0.0, recent_cold_work: 0.0 };
-            let (state, seen) = self.versions.entry(job).or_insert((new, 0));
-            let work = total.saturating_sub(std::mem::replace(seen, total)) as f64;
-            (state.size, state.cold_work) = (size, state.cold_work + work);
-            fading.add(&mut state.recent_cold_work, work);
-            versions.extend((state.recent_cold_work >= NOTICEABLE_WORK).then(|| state.clone()));
+        let (mut versions, sampling) = (Vec::new(), lock(sampling));
+        for version in core.functions().versions() {
+            let watched = self.versions.entry(version.job).or_insert_with(|| WatchedVersion::new(version));
+            let state = watched.update(version, sampling.cold_work(version), fading);
+            versions.extend(
+                (state.recent_cold_work >= NOTICEABLE_WORK || state.awaits_values.is_some()).then(|| state.clone()),
+            );
         }
-        Snapshot { window, has_spare_core: self.has_spare_core, functions, versions }
+        Snapshot { window, has_spare_core, functions, versions }
+    }
+
+    fn find_warm_functions(&mut self, core: &Core) {
+        let (link, functions) = (core.link(), core.functions());
+        self.cool.extend_from_slice(&functions.all_counters()[self.counters_seen..]);
+        self.counters_seen = functions.all_counters().len();
+        if core.options.keeps_profile {
+            functions.all_counters().iter().for_each(|counters| counters.sample_optimized_code());
+        }
+        drop(functions);
+        for warm in self.cool.extract_if(.., |counters| counters.has_code() && counters.rough_work() >= WARM_WORK) {
+            self.functions.extend(bodies::planned(core, &link, warm.symbol).map(|planned| Watched::new(core, planned)));
+        }
+    }
+
+    /// Whether all that the version of `job` lacks is values, and its counts still fit the program.
+    pub fn is_general_and_well(&self, job: Job) -> bool {
+        let state = self.versions.get(&job).map(|watched| &watched.state);
+        state.is_some_and(|state| state.awaits_values.is_some() && !is_wasteful(state))
     }
 
     /// Starts the accounts that `job` touched anew, so that only what the old code does from now on counts.
-    pub fn note_done(&mut self, runtime: &Runtime, job: Job) {
-        let (version, fading) = (runtime.version(job), Fading::over(self.last_look.elapsed()));
-        let mut recounted: &[Symbol] = &[];
-        if let (Some((state, seen)), Some(version)) = (self.versions.get_mut(&job), &version) {
-            *state = VersionState { retries: state.retries + 1, cold_work: 0.0, recent_cold_work: 0.0, ..*state };
-            (*seen, recounted) = (version.cold_work(), &version.inlined);
+    pub fn note_done(&mut self, core: &Core, sampling: &Mutex<Sampling>, job: Job, has_seen_values: bool) {
+        let (version, fading) = (core.functions().version(job), Fading::over(self.last_look.elapsed()));
+        let (mut recounted, was_well): (&[Symbol], _) = (&[], self.is_general_and_well(job));
+        if let (Some(WatchedVersion { state, total_cold_work }), Some(version)) =
+            (self.versions.get_mut(&job), &version)
+        {
+            let awaits_values = state.awaits_values.filter(|_| !has_seen_values).map(|_| Duration::ZERO);
+            // Looks for values do not count against a later change of phase.
+            let retries = if was_well && has_seen_values { 0 } else { state.retries + 1 };
+            *state = VersionState { retries, cold_work: 0.0, recent_cold_work: 0.0, awaits_values, ..*state };
+            (*total_cold_work, recounted) = (lock(sampling).cold_work(version), &version.inlined);
         }
         for watched in &mut self.functions {
             if watched.state.symbol == job.symbol() || recounted.contains(&watched.state.symbol) {
-                watched.update(fading, &mut self.counters);
+                watched.update(fading, &mut self.words);
                 (watched.state.work, watched.state.recent_work) = (0.0, 0.0);
             }
             match job {
@@ -128,52 +133,69 @@ impl Watch {
     }
 }
 
+impl WatchedVersion {
+    fn new(version: &Version) -> WatchedVersion {
+        let (job, size, awaits_values) = (version.job, version.size, version.awaits_values.then_some(Duration::ZERO));
+        let state = VersionState { job, size, retries: 0, cold_work: 0.0, recent_cold_work: 0.0, awaits_values };
+        WatchedVersion { state, total_cold_work: 0 }
+    }
+
+    fn update(&mut self, version: &Version, total: u64, fading: Fading) -> &VersionState {
+        let work = total.saturating_sub(std::mem::replace(&mut self.total_cold_work, total)) as f64;
+        (self.state.size, self.state.cold_work) = (version.size, self.state.cold_work + work);
+        fading.add(&mut self.state.recent_cold_work, work);
+        self.state.awaits_values = self.state.awaits_values.map(|waited| waited + fading.window);
+        &self.state
+    }
+}
+
 impl Watched {
-    fn new(runtime: &Runtime, baseline: Arc<Baseline>) -> Watched {
-        let entries = baseline.plan().entries.entries();
-        let is_done = |job| runtime.version(job).is_some();
+    fn new(core: &Core, counters: Arc<Counters>) -> Watched {
+        let entries = counters.plan().entries.entries();
+        let is_done = |job| core.functions().version(job).is_some();
         let loop_state = |(index, entry): (usize, &LoopEntry)| LoopState {
             parent: entry.parent,
-            is_open: is_done(Job::EnterLoop(baseline.symbol, index)),
+            is_open: is_done(Job::EnterLoop(counters.symbol, index)),
             ..LoopState::default()
         };
         let state = FunctionState {
-            symbol: baseline.symbol,
-            size: baseline.layout.size,
+            symbol: counters.symbol,
+            size: counters.layout.size,
             work: 0.0,
             recent_work: 0.0,
             calls: 0,
             since_last_call: Duration::ZERO,
-            is_recompiled: is_done(Job::Recompile(baseline.symbol)),
+            is_recompiled: is_done(Job::Recompile(counters.symbol)),
+            has_tail_call: counters.layout.has_tail_call_past_entry,
             loops: entries.iter().enumerate().map(loop_state).collect(),
         };
-        Watched { header_counts: vec![0; entries.len()], baseline, state, total_work: 0.0 }
+        Watched { header_counts: vec![0; entries.len()], counters, state, total_work: 0.0 }
     }
 
     /// Until its samples say enough, a function seems to have done no work in all, and so earns no job.
     fn shown_state(&self) -> FunctionState {
-        let is_known = !self.baseline.plan().probes.is_sampled() || self.total_work >= telling_work(self.state.size);
+        let is_known = !self.counters.plan().probes.is_sampled() || self.total_work >= telling_work(self.state.size);
         FunctionState { work: if is_known { self.state.work } else { 0.0 }, ..self.state.clone() }
     }
 
-    fn update(&mut self, fading: Fading, counters: &mut Vec<u64>) {
-        let Watched { baseline, state, total_work, header_counts } = self;
-        baseline.collect_marks();
-        baseline.read_counters(counters);
+    fn update(&mut self, fading: Fading, words: &mut Vec<u64>) {
+        let Watched { counters, state, total_work, header_counts } = self;
+        counters.plan().probes.collect_marks(counters.probe_words());
+        counters.read_into(words);
         // A recount takes the total back.
-        let total = baseline.plan().probes.work(counters);
+        let total = counters.plan().probes.work(words);
         let work = (total - std::mem::replace(total_work, total)).max(0.0);
         state.work += work;
         fading.add(&mut state.recent_work, work);
-        let calls = baseline.plan().probes.entries(counters);
+        let calls = counters.plan().probes.entries(words);
         state.since_last_call =
             if calls == state.calls { state.since_last_call + fading.window } else { Duration::ZERO };
         state.calls = calls;
         if work > 0.0 {
-            baseline.sample_values(counters);
+            counters.sample_values(words);
         }
-        for ((lp, entry), seen) in state.loops.iter_mut().zip(baseline.plan().entries.entries()).zip(header_counts) {
-            let count = baseline.plan().probes.header_count(counters, entry.header);
+        for ((lp, entry), seen) in state.loops.iter_mut().zip(counters.plan().entries.entries()).zip(header_counts) {
+            let count = counters.plan().probes.header_count(words, entry.header);
             let iterations = count.saturating_sub(std::mem::replace(seen, count));
             fading.add(&mut lp.recent_iterations, iterations as f64);
             lp.is_running = iterations > 0;

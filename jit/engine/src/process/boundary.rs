@@ -38,7 +38,7 @@ pub(crate) fn with_private_heap<T>(private: bool, work: impl FnOnce() -> T) -> T
 }
 
 /// What the program had set on this thread. Dropping it puts that back.
-pub(super) struct ThreadState {
+pub(crate) struct ThreadState {
     errno: c_int,
     signals: sigset_t,
     cancellation: c_int,

@@ -7,11 +7,16 @@ use std::sync::{Arc, Mutex, Once, PoisonError, RwLock, RwLockReadGuard, RwLockWr
 use super::boundary::ThreadState;
 use super::{in_engine, thread};
 use crate::lock;
-use crate::runtime::Runtime;
 
 /// Shared by the threads that are inside an engine, and held alone by one that forks.
 static GATE: RwLock<()> = RwLock::new(());
-static RUNTIMES: Mutex<Vec<Weak<Runtime>>> = Mutex::new(Vec::new());
+static FOLLOWERS: Mutex<Vec<Weak<dyn FollowsForks>>> = Mutex::new(Vec::new());
+
+/// Something with a thread, which a child process does not inherit.
+pub(crate) trait FollowsForks: Send + Sync {
+    /// Runs in the child, inside the engine.
+    fn resume_in_child(self: Arc<Self>);
+}
 
 /// What a thread holds from just before its `fork` until just after.
 type Forking = ManuallyDrop<(RwLockWriteGuard<'static, ()>, ThreadState)>;
@@ -25,14 +30,14 @@ pub(super) fn hold_off() -> RwLockReadGuard<'static, ()> {
     GATE.read().unwrap_or_else(PoisonError::into_inner)
 }
 
-/// Keeps `runtime` working in the children of this process.
-pub(crate) fn follow_forks(runtime: &Arc<Runtime>) {
+/// Keeps `follower` working in the children of this process.
+pub(crate) fn follow_forks(follower: Weak<dyn FollowsForks>) {
     static REGISTERED: Once = Once::new();
     // SAFETY: the handlers are plain functions that live as long as the process.
     REGISTERED.call_once(|| _ = unsafe { libc::pthread_atfork(Some(prepare), Some(resume), Some(resume_in_child)) });
-    let mut runtimes = lock(&RUNTIMES);
-    runtimes.retain(|runtime| runtime.strong_count() > 0);
-    runtimes.push(Arc::downgrade(runtime));
+    let mut followers = lock(&FOLLOWERS);
+    followers.retain(|known| known.strong_count() > 0);
+    followers.push(follower);
 }
 
 extern "C" fn prepare() {
@@ -49,8 +54,6 @@ extern "C" fn resume_in_child() {
     resume();
     in_engine(|| {
         thread::watch_main_thread();
-        for runtime in lock(&RUNTIMES).iter().filter_map(Weak::upgrade) {
-            runtime.monitor.restart_after_fork(&runtime);
-        }
+        lock(&FOLLOWERS).iter().filter_map(Weak::upgrade).for_each(FollowsForks::resume_in_child);
     });
 }

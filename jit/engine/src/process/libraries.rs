@@ -11,7 +11,7 @@ use std::sync::atomic::{AtomicUsize, Ordering};
 use rustc_hash::{FxHashMap, FxHashSet};
 
 use super::shared_object::{self, TlsBlock};
-use super::{for_each_library, host, support, wrappers};
+use super::{for_each_library, host, support};
 use crate::{Error, Result};
 
 /// An open shared library, whose symbols all later ones can see.
@@ -68,9 +68,12 @@ impl Drop for Library {
     }
 }
 
+/// Gives the engine's own function that stands for a library's of that name, if there is one.
+pub(crate) type Wrappers = fn(&str) -> Option<usize>;
+
 /// The libraries of one engine.
-#[derive(Default)]
 pub(crate) struct Libraries {
+    wrappers: Wrappers,
     /// Those that were asked for, which are searched before the rest of the process.
     named: Vec<Library>,
     made: Vec<Library>,
@@ -79,6 +82,11 @@ pub(crate) struct Libraries {
 }
 
 impl Libraries {
+    pub fn new(wrappers: Wrappers) -> Libraries {
+        let (named, made, exported, support) = Default::default();
+        Libraries { wrappers, named, made, exported, support }
+    }
+
     pub fn add(&mut self, library: Library) {
         if self.named.iter().all(|known| known.0 != library.0) {
             self.named.push(library);
@@ -88,7 +96,7 @@ impl Libraries {
     /// The address that an import of `name` gets.
     pub fn find(&self, name: &str) -> Option<usize> {
         let unwrapped = || self.find_in_named(name).or_else(|| host()?.routed(name));
-        wrappers::find(name).or_else(unwrapped).or_else(|| look_up(libc::RTLD_DEFAULT, name))
+        (self.wrappers)(name).or_else(unwrapped).or_else(|| look_up(libc::RTLD_DEFAULT, name))
     }
 
     pub fn find_in_named(&self, name: &str) -> Option<usize> {

@@ -37,7 +37,7 @@ fn grown(size: usize) -> usize {
 }
 
 /// Extends the main thread's stack beyond its limit, which stays as it was for the program and its children to see.
-pub(super) fn grow_main_stack() {
+pub(crate) fn grow_main_stack() {
     let mut limit = libc::rlimit { rlim_cur: 0, rlim_max: 0 };
     // SAFETY: the calls get pointers to locals, but for the one write, which is into unused stack.
     unsafe {
@@ -63,7 +63,7 @@ unsafe extern "C" {
 }
 
 /// Enlarges the stacks of the threads that are made with no size given, by the program or by a library.
-pub(super) fn grow_default_stack() {
+pub(crate) fn grow_default_stack() {
     let mut attributes = MaybeUninit::uninit();
     // SAFETY: the attributes are used only once they have been filled in.
     unsafe {
@@ -75,7 +75,7 @@ pub(super) fn grow_default_stack() {
 }
 
 /// A shallow copy of `attributes`, not to be destroyed, that asks for a larger stack unless it brings its own.
-pub(super) fn with_grown_stack(attributes: &libc::pthread_attr_t) -> libc::pthread_attr_t {
+pub(crate) fn with_grown_stack(attributes: &libc::pthread_attr_t) -> libc::pthread_attr_t {
     let (mut copy, mut lowest, mut size) = (*attributes, std::ptr::null_mut(), 0);
     // SAFETY: the calls get pointers to locals.
     unsafe {

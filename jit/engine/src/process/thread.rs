@@ -60,7 +60,7 @@ impl EngineThread {
 }
 
 /// Notes when the calling thread, the first of its process, ends by `pthread_exit`.
-pub(super) fn watch_main_thread() {
+pub(crate) fn watch_main_thread() {
     extern "C" fn note_exit(_: *mut c_void) {
         // SAFETY: the call only writes one word.
         unsafe { libc::syscall(libc::SYS_rt_sigprocmask, libc::SIG_BLOCK, 0usize, &LAST_SIGNAL_MASK, 8) };

@@ -1,0 +1,199 @@
+//! Making new inputs ready to run: the part of the dynamic loader's work that cannot wait for a first call.
+//!
+//! Imports are all looked up here, because asking the dynamic loader later would disturb the program's own use of it.
+
+use std::path::Path;
+use std::sync::Arc;
+
+use samovar_ir::{Definition, Linkage, Symbol, SymbolFlags, SymbolKind};
+
+use super::wrappers;
+use crate::Result;
+use crate::jobs::{Core, recall};
+use crate::link::{Link, Origin, TLS_GET_ADDR, is_placeholder};
+use crate::process::{self, Library, in_engine};
+
+/// The libraries that are opened, in this order, for as long as imports are missing.
+const IMPLIED_LIBRARIES: [&str; 3] = ["libm.so.6", "libstdc++.so.6", "libatomic.so.1"];
+/// The functions through which a program sees or tunes what the allocator does with freed blocks.
+const HEAP_INSPECTORS: [&str; 7] =
+    ["mallinfo", "mallinfo2", "malloc_info", "malloc_stats", "malloc_trim", "mallopt", "mtrace"];
+
+/// Makes `link`, which extends the engine's present one, the engine's. After a failure none of its inputs is.
+pub(super) fn settle(core: &Core, mut link: Link) -> Result<()> {
+    let previous = in_engine(|| core.link());
+    in_engine(|| keep_bindings(core, &mut link, &previous))?;
+    link.add_support()?;
+    if has_own_allocator(&link) && link.symbols().lookup(TLS_GET_ADDR).is_none_or(|it| link.is_import(it)) {
+        link.define_host_symbol(TLS_GET_ADDR, SymbolKind::Function, wrappers::tls_get_addr as *const () as usize)?;
+    }
+    link.declare_reserved();
+    let link = Arc::new(link);
+    load(core, &link, &previous).or_else(|error| unload(core, &link, &previous).and(Err(error)))
+}
+
+fn load(core: &Core, link: &Arc<Link>, previous: &Link) -> Result<()> {
+    make_up_for_monitor(core, link);
+    in_engine(|| recall::open(core, link));
+    publish(core, link.clone())?;
+
+    let is_operator = |&symbol: &Symbol| link.is_replaceable_operator(symbol);
+    let wanted = link.wanted_by_libraries().iter().filter_map(|name| link.symbols().lookup(name));
+    in_engine(|| export(core, link, wanted.chain(link.symbols().symbols().filter(is_operator))))?;
+    for path in &link.libraries()[previous.libraries().len()..] {
+        open_library(core, link, path)?;
+    }
+    let mut missing: Vec<Symbol> = link.symbols().symbols().filter(|&symbol| link.is_import(symbol)).collect();
+    for implied in IMPLIED_LIBRARIES {
+        missing = in_engine(|| still_missing(core, link, missing))?;
+        let is_needed = |&symbol: &Symbol| link.symbols()[symbol].linkage != Linkage::WeakImport;
+        if !missing.iter().any(is_needed) {
+            break;
+        }
+        // A system without the library can still run whatever does not call into it.
+        let _ = open_library(core, link, Path::new(implied));
+    }
+
+    in_engine(|| {
+        still_missing(core, link, missing)?;
+        let mut image = core.image();
+        image.libraries.prepare_support();
+        image.place_thread_locals(link)?;
+        image.link_natives(link)?;
+        image.write_variables(link)
+    })?;
+    in_engine(|| route_allocator(core, link).and_then(|()| override_libraries(core, link)))
+}
+
+/// Goes back from `refused` to `previous`. The libraries that were opened stay open.
+fn unload(core: &Core, refused: &Link, previous: &Link) -> Result<()> {
+    let mut link = previous.clone();
+    link.reserve_handles(refused);
+    let link = Arc::new(link);
+    publish(core, link.clone())?;
+    let changed: Vec<Symbol> =
+        refused.symbols().symbols().filter(|&symbol| refused.origin(symbol) != link.origin(symbol)).collect();
+    in_engine(|| {
+        changed.iter().for_each(|&symbol| core.functions().forget(symbol));
+        core.image().forget(&link, changed.into_iter())
+    })
+}
+
+/// Makes `link` the engine's, and at the same moment makes the stubs of replaceable functions agree with it.
+pub(super) fn publish(core: &Core, link: Arc<Link>) -> Result<()> {
+    in_engine(|| {
+        let mut image = core.image();
+        let previous = core.replace_link(link.clone());
+        for symbol in link.replaceable_functions().filter(|&symbol| link.origin(symbol) != previous.origin(symbol)) {
+            match link.origin(symbol) {
+                Origin::Replaceable(body) => image.place(&link, body).and_then(|to| image.redirect(&link, symbol, to)),
+                _ => image.withdraw(&link, symbol),
+            }?;
+        }
+        Ok(())
+    })
+}
+
+/// A later input may define only what has not been bound to something else yet.
+fn keep_bindings(core: &Core, link: &mut Link, previous: &Link) -> Result<()> {
+    link.keep_bindings(previous, |symbol, kind| {
+        // The stub of a function that nothing defined is still free to lead anywhere.
+        let is_awaited = previous.is_import(symbol) && kind != SymbolKind::Variable;
+        let is_read = core.functions().canonical(symbol).is_some();
+        is_read || core.image().is_bound(symbol, is_awaited)
+    })
+}
+
+/// Lets shared libraries and `dlsym` find those of `symbols` that the program defines and does not hide.
+pub(super) fn export(core: &Core, link: &Link, symbols: impl Iterator<Item = Symbol>) -> Result<()> {
+    let mut image = core.image();
+    let mut exports = Vec::new();
+    for symbol in symbols.filter(|&symbol| link.is_exportable(symbol)) {
+        // Data in a native object that is not linked yet has no address to give.
+        exports.extend(image.place(link, symbol).ok().map(|address| (link.symbols()[symbol].name.as_str(), address)));
+    }
+    // Contents that refer to a library which is not open yet are written once it is.
+    let _ = image.write_variables(link);
+    image.libraries.export(&exports)
+}
+
+/// A library's constructors are the program's code and may call into it, so no lock is held while they run.
+fn open_library(core: &Core, link: &Link, path: &Path) -> Result<()> {
+    // What the loader allocates now it may free later, when the program's own allocator would not know the block.
+    let library = process::with_private_heap(has_own_allocator(link), || Library::open(path))?;
+    in_engine(|| core.image().libraries.add(library));
+    Ok(())
+}
+
+/// This comes before imports are looked up, so that the program calls the host's routes directly.
+fn make_up_for_monitor(core: &Core, link: &Link) {
+    let Some(host) = process::host().filter(|_| core.options.sealed && core.options.is_timed()) else {
+        return;
+    };
+    let is_own = |name: &&str| link.symbols().lookup(name).is_some_and(|symbol| !link.is_import(symbol));
+    let is_inspected = HEAP_INSPECTORS.iter().any(|name| link.symbols().lookup(name).is_some());
+    // A library may bring an allocator too.
+    if !is_inspected && !host.interposed().iter().any(is_own) && link.libraries().is_empty() {
+        host.make_up_for_monitor();
+    }
+}
+
+fn has_own_allocator(link: &Link) -> bool {
+    link.symbols().lookup("free").is_some_and(|free| !link.is_import(free))
+}
+
+/// Makes the loaded libraries use the program's definitions in place of their own. This changes the whole process.
+pub(super) fn override_libraries(core: &Core, link: &Link) -> Result<()> {
+    let Some(host) = process::host() else { return Ok(()) };
+    // Any copy of an inline function or template will do, and the allocator is routed.
+    let overrides = |&symbol: &Symbol| {
+        let declaration = &link.symbols()[symbol];
+        link.is_exportable(symbol) && declaration.linkage != Linkage::Once && declaration.name != TLS_GET_ADDR
+    };
+    let own = |name: &str| link.symbols().lookup(name).filter(overrides).filter(|_| !host.interposed().contains(&name));
+    for binding in process::library_bindings(own) {
+        core.image().overriding.insert(binding.symbol);
+        binding.rebind(core.image().address(link, binding.symbol)?);
+    }
+    Ok(())
+}
+
+fn still_missing(core: &Core, link: &Link, imports: Vec<Symbol>) -> Result<Vec<Symbol>> {
+    let mut image = core.image();
+    let mut missing = Vec::new();
+    for symbol in imports {
+        let declaration = &link.symbols()[symbol];
+        let is_found = if declaration.flags.contains(SymbolFlags::THREAD_LOCAL) {
+            image.thread_local(link, symbol, 0).is_ok()
+        } else {
+            is_placeholder(&declaration.name) || image.find_import(link, symbol)?.is_some()
+        };
+        missing.extend((!is_found).then_some(symbol));
+    }
+    Ok(missing)
+}
+
+/// Makes the libraries use the allocator that the program uses.
+fn route_allocator(core: &Core, link: &Link) -> Result<()> {
+    let Some(host) = process::host() else { return Ok(()) };
+    let mut image = core.image();
+    for name in host.interposed() {
+        match link.symbols().lookup(name).filter(|&symbol| link.is_exportable(symbol)) {
+            Some(own) => host.route(name, image.address(link, own)?),
+            None => image.libraries.find_in_named(name).into_iter().for_each(|address| host.route(name, address)),
+        }
+    }
+    Ok(())
+}
+
+/// The ifuncs that have not been resolved, each with the address of its resolver.
+pub(super) fn unresolved_ifuncs(core: &Core, link: &Link) -> Result<Vec<(Symbol, usize)>> {
+    let mut image = core.image();
+    let mut ifuncs = Vec::new();
+    for symbol in link.symbols().symbols().filter(|&symbol| link.defines(symbol, SymbolKind::Ifunc)) {
+        if let (None, Some(Definition::Ifunc(resolver))) = (image.target(symbol), link.definition(symbol)?) {
+            ifuncs.push((symbol, image.address(link, resolver)?));
+        }
+    }
+    Ok(ifuncs)
+}

@@ -1,0 +1,149 @@
+//! Starting from what earlier runs left in the cache, and leaving it more.
+
+use std::sync::Arc;
+use std::sync::atomic::{AtomicU64, Ordering};
+
+use samovar_ir::Symbol;
+use samovar_profile::Probes;
+
+use super::Core;
+use super::load::{self, Lineage};
+use crate::cache::{Counts, Prospect, Store, Stored};
+use crate::compile::{Compiled, Job, Layout, Role};
+use crate::functions::Counters;
+use crate::link::Link;
+use crate::policy::versions;
+use crate::{Result, lock};
+
+/// Opens the cache for `link`. Only a sealed program has all of its inputs, and so a key.
+pub(crate) fn open(core: &Core, link: &Link) {
+    let options = &core.options;
+    // These are for watching the optimiser at work, or choose what it sees.
+    let is_plain = options.deterministic.is_none()
+        && options.observer.is_none()
+        && options.profile.is_none()
+        && !options.keeps_profile;
+    *lock(&core.store) =
+        options.cache.as_ref().filter(|_| options.sealed && is_plain && !core.is_debugged).and_then(|cache| {
+            let passes: Vec<&str> = options.pipeline.passes().iter().map(|pass| pass.name).collect();
+            let cpu = (options.cpu.name(), options.cpu.features());
+            Store::open(
+                cache,
+                link,
+                &format!("{:?}", (cpu, options.tier, options.profiler, passes, &options.pipeline.limits)),
+            )
+        });
+}
+
+/// Asks the cache something, if there is one.
+fn ask<T>(core: &Core, question: impl FnOnce(&Store) -> Option<T>) -> Option<T> {
+    lock(&core.store).as_ref().and_then(question)
+}
+
+pub(super) fn layout(core: &Core, symbol: Symbol) -> Option<Layout> {
+    ask(core, |store| store.layout(symbol))
+}
+
+fn prospect(core: &Core, job: Job) -> Option<Prospect> {
+    ask(core, |store| store.version(job.symbol(), job.into())?.prospect)
+}
+
+/// Keeps what is known of a version. Without new `general` code, any that the cache has stays.
+pub(super) fn keep(
+    core: &Core,
+    counters: &Counters,
+    role: Role,
+    general: Option<Arc<Compiled>>,
+    prospect: Option<Prospect>,
+) {
+    if let Some(store) = &mut *lock(&core.store) {
+        let general = general.or_else(|| store.version(counters.symbol, role)?.general.clone());
+        store.insert((counters.symbol, counters.layout), role, Stored { general, prospect });
+    }
+}
+
+/// Whether frames are to stay out of the general code of `job`, as they could not leave it for a specialised loop.
+pub(super) fn waits_for_values(core: &Core, job: Job) -> bool {
+    let is_awaited = |prospect: Prospect| versions::waits_for_values(prospect.size);
+    match job {
+        Job::EnterLoop(..) => {
+            prospect(core, job).is_some_and(|prospect| !prospect.has_successor && is_awaited(prospect))
+        }
+        Job::Recompile(symbol) => {
+            let entries = 0..layout(core, symbol).map_or(0, |layout| layout.entries);
+            entries.filter_map(|index| prospect(core, Job::EnterLoop(symbol, index))).any(is_awaited)
+        }
+    }
+}
+
+/// Set if `job` has only given specialised code so far, and later runs would start in general code.
+pub(crate) fn owed_general(core: &Core, job: Job) -> Option<Prospect> {
+    let lacking =
+        ask(core, |store| store.version(job.symbol(), job.into()).filter(|it| it.general.is_none())?.prospect);
+    lacking.filter(|_| !waits_for_values(core, job))
+}
+
+/// Gives the cached code for `role` to `load`, if there is any.
+pub(super) fn restore<T>(
+    core: &Core,
+    symbol: Symbol,
+    role: Role,
+    load: impl FnOnce(&Compiled) -> Result<T>,
+) -> Option<T> {
+    let loaded = load(&*ask(core, |store| store.version(symbol, role)?.general.clone())?).ok()?;
+    core.journal.with_stats(|stats| stats.cached_functions += 1);
+    Some(loaded)
+}
+
+/// Swaps in the cached result of `job`, and says whether there was one.
+pub(super) fn restore_version(core: &Core, link: &Link, job: Job, counters: Option<&Counters>) -> bool {
+    let swap_in = |compiled: &Compiled| {
+        let can_be_probed = layout(core, job.symbol()).is_some_and(|layout| !layout.needs_one_version);
+        let awaits_values = can_be_probed && prospect(core, job).is_some();
+        load::swap_in(core, link, Lineage { job, generation: 0, awaits_values }, compiled, counters)
+    };
+    !waits_for_values(core, job) && restore(core, job.symbol(), job.into(), swap_in).is_some()
+}
+
+pub(super) fn restore_loop_entries(core: &Core, link: &Link, counters: &Counters) {
+    let entries = if counters.layout.has_tail_call_past_entry { 0 } else { counters.layout.entries };
+    for job in (0..entries).map(|index| Job::EnterLoop(counters.symbol, index)) {
+        if core.functions().version(job).is_none() {
+            restore_version(core, link, job, Some(counters));
+        }
+    }
+}
+
+/// Fills the start of a new `table` with what earlier runs counted.
+pub(super) fn restore_counts(core: &Core, link: &Link, symbol: Symbol, table: &[AtomicU64]) {
+    let Some(Counts { mut words, functions }) = ask(core, |store| store.counts(symbol).cloned()) else { return };
+    for index in functions {
+        words[index] = core.image().place(link, Symbol::from_u32(words[index] as u32)).unwrap_or(0) as u64;
+    }
+    table.iter().zip(words).for_each(|(word, value)| word.store(value, Ordering::Relaxed));
+}
+
+/// Writes the cache. A failure only means that the next run starts cold.
+pub(crate) fn save(core: &Core) {
+    if lock(&core.store).is_none() {
+        return;
+    }
+    let all = core.functions().all_counters().to_vec();
+    let counts = all.iter().filter(|it| it.calls() > 0).map(|it| (it.symbol, portable_counts(core, it))).collect();
+    let _ = lock(&core.store).as_mut().map(|store| store.save(counts));
+}
+
+/// The counts, and the callees that are the program's own functions. No other word is kept.
+fn portable_counts(core: &Core, counters: &Counters) -> Counts {
+    let (layout, image) = (counters.layout, core.image());
+    let words = counters.probe_words()[..layout.first_value_word()].iter().map(|word| word.load(Ordering::Relaxed));
+    let mut counts = Counts { words: words.collect(), functions: Vec::new() };
+    for index in
+        (layout.counters..counts.words.len()).filter(|index| (index - layout.counters) % Probes::CALL_WORDS > 0)
+    {
+        let callee = image.function_with_address(counts.words[index] as usize);
+        counts.words[index] = callee.map_or(0, |callee| callee.as_u32().into());
+        counts.functions.extend(callee.map(|_| index));
+    }
+    counts
+}
