@@ -48,7 +48,7 @@ lint:
 	cargo clippy --workspace --all-targets -- -D warnings
 	cargo clippy $(EXAMPLES) --target-dir $(CARGO_TARGET_DIR) --all-targets -- -D warnings
 	RUSTDOCFLAGS='-D warnings' cargo doc --workspace --no-deps
-	tree=$$(cargo tree --all-features -p samovar-ir -p samovar-opt -p samovar-profile -p samovar-bitcode) && ! echo "$$tree" | grep llvm-sys
+	tree=$$(cargo tree --all-features --edges normal,build -p samovar-ir -p samovar-opt -p samovar-profile -p samovar-x64 -p samovar-bitcode) && ! echo "$$tree" | grep llvm-sys
 	shellcheck .ci/run packaging/dist.sh tests/setup.sh tests/fixtures/manual/prepare.sh tests/workloads/debian/*.sh
 	shellcheck --shell=bash tests/cases/prelude.sh tests/cases/*/*/case.sh
 	cd jit/cli/src/report/page && npm ci --silent && npm run --silent lint

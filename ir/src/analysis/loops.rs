@@ -13,8 +13,8 @@ use crate::{Block, Edge, Function};
 pub struct Loop(u32);
 entity_impl!(Loop, "loop");
 
-/// The loops of a function.
-#[derive(Clone, Debug)]
+/// The loops of a function. The default has none.
+#[derive(Clone, Debug, Default)]
 pub struct Loops {
     loops: PrimaryMap<Loop, Node>,
     innermost: SecondaryMap<Block, Option<Loop>>,

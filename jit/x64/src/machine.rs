@@ -1,0 +1,424 @@
+//! A function as machine operations on virtual registers, each of which is defined once.
+//!
+//! An operation takes any kind of operand: the emitter has scratch registers to make up for what x86 cannot encode.
+//! The *position* of an operation is its index. Every definition comes before its uses.
+
+use std::ops::Range;
+
+use samovar_ir::Symbol;
+
+use crate::RelocationTarget;
+use crate::x86::{Alu, Cond, Encode, Reg};
+
+/// An index that refers to nothing.
+pub const NONE: u32 = u32::MAX;
+
+/// How often a block runs, if the entry runs [`ENTRY_WEIGHT`] times.
+pub type Weight = u32;
+pub const ENTRY_WEIGHT: Weight = 1 << 12;
+
+/// A run of the entries of a table.
+#[derive(Clone, Copy, Debug, Default)]
+pub struct Span {
+    pub start: u32,
+    pub end: u32,
+}
+
+impl Span {
+    pub fn new(start: usize, end: usize) -> Span {
+        Span { start: start as u32, end: end as u32 }
+    }
+
+    #[inline]
+    pub fn range(self) -> Range<usize> {
+        self.start as usize..self.end as usize
+    }
+}
+
+/// A value, or the place that one goes to.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Operand {
+    None,
+    /// A virtual register.
+    Reg(u32),
+    /// A real register; only in a [`Move`].
+    Fixed(Reg),
+    /// A sign-extended integer.
+    Imm(i32),
+    /// One of [`Body::integers`].
+    Wide(u32),
+    /// One of [`Body::addresses`] itself.
+    Address(u32),
+    /// What is at one of [`Body::addresses`].
+    Memory(u32),
+    /// That many of [`Body::operands`], from that index on.
+    Group(u16, u32),
+}
+
+/// What an address counts from.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Base {
+    Reg(u32),
+    /// The frame's slots.
+    Locals,
+    /// The stack protector's word, above the slots.
+    Guard,
+    /// The arguments that came on the stack.
+    Incoming,
+    /// The stack pointer.
+    Outgoing,
+    /// A near symbol. It takes no index, and nor do those below.
+    Symbol(Symbol),
+    /// [`Body::pool`].
+    Pool,
+    /// The instrumentation's table.
+    Table,
+}
+
+/// `base + (index << shift) + offset`.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub struct Address {
+    pub base: Base,
+    /// A virtual register, or [`NONE`].
+    pub index: u32,
+    pub shift: u8,
+    /// A segment's prefix byte, or zero. Only [`Kind::Load`] and [`Kind::Store`] take one.
+    pub segment: u8,
+    pub offset: i32,
+}
+
+impl Address {
+    pub fn new(base: Base, offset: i32) -> Address {
+        Address { base, index: NONE, shift: 0, segment: 0, offset }
+    }
+
+    pub fn plus(self, bytes: u64) -> Address {
+        Address { offset: self.offset + bytes as i32, ..self }
+    }
+
+    pub fn has_registers(self) -> bool {
+        self.index != NONE || matches!(self.base, Base::Reg(_))
+    }
+}
+
+/// What an operation does with its operands `a` and `b`, its `size` in bytes and its `imm`.
+#[derive(Clone, Copy)]
+pub enum Kind {
+    /// Nothing, though its operands stay live up to it.
+    Nothing,
+    /// All of `a`.
+    Copy,
+    /// Reads `size` bytes at `a`.
+    Load(Encode),
+    /// Writes `size` bytes of `b` at `a`, from a general or from an SSE register.
+    Store {
+        is_sse: bool,
+    },
+    /// An instruction that writes its register, and reads `a`.
+    Unary(Encode),
+    /// The same, with `a` in an SSE register.
+    FromSse(Encode),
+    /// The same as `Unary`, for an instruction that would otherwise wait for the old upper lanes of its register.
+    Convert(Encode),
+    /// An instruction that changes a copy of `a`.
+    InPlace(Encode),
+    /// An instruction that changes a copy of `a` by `b`.
+    Binary {
+        encode: Encode,
+        commutes: bool,
+    },
+    /// An instruction that changes a copy of `a` by the two operands in the group `b`.
+    Ternary(Encode),
+    Alu(&'static Alu),
+    /// Shifts a copy of `a` by `b` in `cl`.
+    ShiftByCl(Encode),
+    /// Shifts `a` by `b` in any register.
+    Shift(Encode),
+    /// An instruction on `a` in `rax` and `b`, which writes `rax` and `rdx`. The result is in `result`.
+    Widening {
+        encode: Encode,
+        high: High,
+        result: Reg,
+    },
+    /// Sets the flags from `a - b`.
+    Compare,
+    /// Sets the flags from `a & b`.
+    Test,
+    /// Sets the flags by comparing floats.
+    CompareFloats(Encode),
+    /// One if the condition holds, otherwise zero. It keeps the flags.
+    Set(Cond),
+    /// `a` if the condition holds, otherwise `b`. It keeps the flags.
+    Select(Cond),
+    /// Exchanges a copy of `b` with the memory `a`.
+    Exchange(Encode),
+    /// Stores the second of the group `b` at `a` if that holds the first. Gives what it held, and sets the flags.
+    CompareExchange,
+    /// An instruction with no register, and with `a` if it needs memory.
+    Effect(Encode),
+    /// Counts in the word `imm` of the table.
+    Count,
+    /// Gives `a` more bytes of stack, aligned to `imm`.
+    Alloca,
+    /// Sets the stack pointer to `a`.
+    SetStack,
+    /// Moves the stack pointer to `imm` bytes below the frame.
+    Extend,
+    /// Saves the argument registers at `a`, as `va_arg` expects them.
+    SaveArguments,
+    /// One of [`Body::calls`]; of the address `a`, unless it is direct. A `Receive` follows.
+    Call(u32),
+    /// The same, as a jump that leaves the frame.
+    TailCall(u32),
+    /// Takes parameters or results from real registers.
+    Receive(Span),
+    /// Puts the results in real registers, and returns.
+    Return(Span),
+    Trap,
+    /// The place of a label.
+    Mark(u32),
+    JumpIf(Cond, Label),
+    Jump(Label),
+    /// Takes the exit `imm` if the condition holds, and otherwise the exit after that.
+    Branch(Cond),
+    /// Jumps to the entry `a` of these [`Body::cases`].
+    JumpTable(Span),
+}
+
+/// What `rdx` must hold before a [`Kind::Widening`].
+#[derive(Clone, Copy)]
+pub enum High {
+    Anything,
+    Zero,
+    Sign,
+}
+
+/// Where a jump goes.
+#[derive(Clone, Copy)]
+pub enum Label {
+    /// A [`Kind::Mark`]. Liveness does not follow the jump, so it stays in its block or goes where nothing is live.
+    Local(u32),
+    /// One of the exits of the block.
+    Exit(u32),
+}
+
+/// A machine operation.
+#[derive(Clone, Copy)]
+pub struct Op {
+    pub kind: Kind,
+    pub size: u8,
+    /// Whether it must stay although its result is unused: it has an effect, or its flags are read.
+    pub is_kept: bool,
+    pub imm: i32,
+    /// A virtual register, or [`NONE`].
+    pub result: u32,
+    pub a: Operand,
+    pub b: Operand,
+}
+
+impl Op {
+    #[inline]
+    pub fn new(kind: Kind, a: Operand, b: Operand) -> Op {
+        Op { kind, size: 8, is_kept: false, imm: 0, result: NONE, a, b }
+    }
+
+    #[inline]
+    pub fn of(kind: Kind, a: Operand) -> Op {
+        Op::new(kind, a, Operand::None)
+    }
+
+    #[inline]
+    pub fn bare(kind: Kind) -> Op {
+        Op::of(kind, Operand::None)
+    }
+
+    #[inline]
+    pub fn sized(self, size: u8) -> Op {
+        Op { size, ..self }
+    }
+
+    #[inline]
+    pub fn with(self, imm: i32) -> Op {
+        Op { imm, ..self }
+    }
+
+    #[inline]
+    pub fn kept(self) -> Op {
+        Op { is_kept: true, ..self }
+    }
+}
+
+/// A virtual register.
+#[derive(Clone, Copy)]
+pub struct Virtual {
+    /// The position of its definition; for a parameter, the start of its block.
+    pub defined: u32,
+    pub is_sse: bool,
+    /// How many of its low bits may be set. Those above the width of a value's type are otherwise arbitrary.
+    pub bits: u8,
+}
+
+/// One of several copies that happen at once.
+#[derive(Clone, Copy)]
+pub struct Move {
+    pub to: Operand,
+    pub from: Operand,
+}
+
+/// A basic block. It starts with a [`Kind::Nothing`], at which its parameters are defined.
+#[derive(Clone, Copy)]
+pub struct Block {
+    pub ops: Span,
+    pub exits: Span,
+    pub weight: Weight,
+    /// How far below the frame the stack pointer is on entry.
+    pub extension: i32,
+    /// Whether it starts an innermost loop.
+    pub is_aligned: bool,
+}
+
+/// An edge. Its moves read their operands at the last position of its source.
+#[derive(Clone, Copy)]
+pub struct Exit {
+    pub target: u32,
+    pub moves: Span,
+    /// The first of its [`Body::counters`], or [`NONE`].
+    pub counter: u32,
+    pub weight: Weight,
+}
+
+/// A call.
+#[derive(Clone, Copy)]
+pub struct Call {
+    pub direct: Option<RelocationTarget>,
+    pub moves: Span,
+    /// For a variadic callee, the number of SSE registers that hold arguments.
+    pub sse_count: Option<u8>,
+    pub landing: Option<Landing>,
+}
+
+/// Where a call's exceptions go.
+#[derive(Clone, Copy)]
+pub struct Landing {
+    pub exit: u32,
+    /// The first of its [`Exceptions::actions`], counted from one; zero if it only cleans up.
+    pub action: u32,
+    /// The offset among the locals where the exit expects the exception and, a word on, its selector.
+    pub place: i32,
+}
+
+/// The tables that a personality reads.
+#[derive(Default)]
+pub struct Exceptions {
+    /// The place in the pool of the personality's address, if any call has a landing.
+    pub personality: Option<i32>,
+    /// The encoded action records.
+    pub actions: Vec<u8>,
+    /// For each selector from one on, its type info and the place in the pool of that one's address.
+    pub types: Vec<Option<(Symbol, i32)>>,
+    /// The encoded lists of the filters.
+    pub filters: Vec<u8>,
+}
+
+/// What a function needs of its frame.
+#[derive(Clone, Copy, Default)]
+pub struct Needs {
+    pub locals: u64,
+    pub outgoing: u64,
+    pub has_guard: bool,
+    pub has_calls: bool,
+    pub has_frame_pointer: bool,
+    /// Whether the stack pointer moves by amounts that are not known.
+    pub is_dynamic: bool,
+    /// Whether each page must be touched as the stack grows.
+    pub probes: bool,
+    /// Whether a call may return again, when places that looked free are needed after all.
+    pub returns_twice: bool,
+}
+
+macro_rules! body {
+    ($($(#[$doc:meta])* $table:ident: $entry:ty,)*) => {
+        /// A function between selection and emission.
+        #[derive(Default)]
+        pub struct Body {
+            $($(#[$doc])* pub $table: Vec<$entry>,)*
+            pub local_labels: u32,
+            pub only_marks: bool,
+            pub needs: Needs,
+            pub exceptions: Exceptions,
+        }
+
+        impl Body {
+            pub fn clear(&mut self) {
+                $(self.$table.clear();)*
+                (self.local_labels, self.needs, self.exceptions) = Default::default();
+            }
+        }
+    };
+}
+
+body! {
+    ops: Op,
+    /// In the order of their code.
+    blocks: Block,
+    exits: Exit,
+    virtuals: Virtual,
+    integers: i64,
+    addresses: Address,
+    operands: Operand,
+    moves: Move,
+    calls: Call,
+    /// The entries of jump tables.
+    cases: Label,
+    /// A word of the table, and the next counter at the same site.
+    counters: (u32, u32),
+    /// Constants. Those that SSE instructions read take 16 aligned bytes.
+    pool: u8,
+    /// The places in the pool that hold a symbol's address plus an offset.
+    pool_symbols: (u32, Symbol, i64),
+    /// The position at which each run of a tag starts.
+    tags: (u32, u32),
+}
+
+impl Body {
+    /// The members of a group.
+    #[inline]
+    pub fn members(&self, group: Operand) -> &[Operand] {
+        let Operand::Group(len, start) = group else { unreachable!("the value has several parts") };
+        &self.operands[start as usize..][..len.into()]
+    }
+
+    /// The value of an integer constant.
+    #[inline]
+    pub fn known(&self, operand: Operand) -> Option<i64> {
+        match operand {
+            Operand::Imm(value) => Some(value.into()),
+            Operand::Wide(index) => Some(self.integers[index as usize]),
+            _ => None,
+        }
+    }
+
+    /// Visits each virtual register that `operand` reads.
+    #[inline]
+    pub fn for_each_read(&self, operand: Operand, visit: &mut impl FnMut(u32)) {
+        match operand {
+            Operand::Reg(reg) => visit(reg),
+            Operand::Address(index) | Operand::Memory(index) => {
+                let address = &self.addresses[index as usize];
+                if let Base::Reg(reg) = address.base {
+                    visit(reg);
+                }
+                if address.index != NONE {
+                    visit(address.index);
+                }
+            }
+            Operand::Group(..) => self.for_each_read_in(operand, visit),
+            _ => {}
+        }
+    }
+
+    #[cold]
+    fn for_each_read_in(&self, group: Operand, visit: &mut impl FnMut(u32)) {
+        self.members(group).iter().for_each(|&member| self.for_each_read(member, visit));
+    }
+}
