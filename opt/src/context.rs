@@ -45,6 +45,9 @@ pub trait Observer {
     /// Sees the program's declarations, before the passes run on a function.
     fn start(&mut self, _symbols: &Module) {}
 
+    /// Sees the function as the first pass will, now that the driver has prepared it.
+    fn before_passes(&mut self, _symbol: Symbol, _func: &Function) {}
+
     /// Whether `pass` may run on `symbol` now.
     fn permit(&mut self, _symbol: Symbol, _pass: &'static str) -> bool {
         true

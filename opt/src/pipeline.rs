@@ -129,6 +129,7 @@ impl Pipeline {
         }
         func.rebalance();
         promises::confine(&mut func, &mut cx);
+        cx.observer.before_passes(symbol, &func);
         // The passes that found nothing to do in the function as it stands, and so would find nothing again.
         let mut idle: Vec<&str> = Vec::new();
         for pass in &self.passes {

@@ -12,7 +12,7 @@
 use std::hash::{Hash, Hasher};
 use std::time::Duration;
 
-use rustc_hash::{FxHashMap, FxHasher};
+use rustc_hash::FxHasher;
 pub use samovar_ir::testing::{Checker, Failure, Features, Programs, Property, Stats};
 use samovar_ir::testing::{Dice, Transform};
 use samovar_ir::{Function, Module, Symbol};
@@ -73,8 +73,7 @@ impl Passes {
 
 impl Transform for Passes {
     fn apply(&self, module: &mut Module, dice: Dice) -> Result<bool, String> {
-        let fingerprints = module.functions().map(|(symbol, func)| (symbol, fingerprint(func))).collect();
-        let mut watch = Watch { fingerprints, is_changed: false, denier: None };
+        let mut watch = Watch::default();
         let outcome = self.choose(dice).0.optimize_module(module, &mut watch);
         outcome.map_err(|(symbol, error)| format!("in `{}`, {error}", module[symbol].name))?;
         match watch.denier {
@@ -109,16 +108,21 @@ impl Transform for Passes {
 }
 
 /// Sees for itself whether each pass changes anything.
+#[derive(Default)]
 struct Watch {
-    fingerprints: FxHashMap<Symbol, u64>,
+    fingerprint: u64,
     is_changed: bool,
     denier: Option<&'static str>,
 }
 
 impl Observer for Watch {
-    fn after_pass(&mut self, symbol: Symbol, pass: &'static str, func: &Function, changed: Changed, _: Duration) {
+    fn before_passes(&mut self, _: Symbol, func: &Function) {
+        self.fingerprint = fingerprint(func);
+    }
+
+    fn after_pass(&mut self, _: Symbol, pass: &'static str, func: &Function, changed: Changed, _: Duration) {
         let now = fingerprint(func);
-        if self.fingerprints.insert(symbol, now) != Some(now) {
+        if std::mem::replace(&mut self.fingerprint, now) != now {
             self.is_changed = true;
             self.denier = self.denier.or((changed == Changed::No).then_some(pass));
         }
