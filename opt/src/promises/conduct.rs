@@ -121,6 +121,14 @@ fn reach(object: Object, symbols: &Module) -> Memory {
 fn returns_fresh(func: &Function, cx: &mut Context) -> bool {
     let ends = func.blocks().map(|block| &func[func.terminator(block)]).filter(|data| data.opcode == Opcode::Return);
     let mut pending: Vec<Value> = ends.flat_map(|data| data.args.first().copied()).collect();
+    let symbols = cx.program.symbols();
+    let is_aligned_block = |load: Inst| {
+        let fills = |call: Inst| {
+            library::library_name(func, call, symbols) == Some("posix_memalign")
+                && func[call].args[0] == func[load].args[0]
+        };
+        func[load].opcode == Opcode::Load && !library::has_own_heap(symbols) && func.all_insts().any(fills)
+    };
     let mut allocates = |inst: Inst| {
         func[inst].call().is_some_and(|call| call.signature.result.flags.contains(ParamFlags::NOALIAS))
             && !is_broken(func, inst, cx)
@@ -140,7 +148,7 @@ fn returns_fresh(func: &Function, cx: &mut Context) -> bool {
             }
             Def::Inst(inst) if func[inst].opcode == Opcode::Select => pending.extend(&func[inst].args[1..]),
             Def::Inst(inst) if func[inst].opcode == Opcode::Offset => pending.push(func[inst].args[0]),
-            Def::Inst(inst) if allocates(inst) => {}
+            Def::Inst(inst) if allocates(inst) || is_aligned_block(inst) => {}
             _ => return false,
         }
     }

@@ -45,6 +45,10 @@ impl Link {
             _ => {}
         }
         old.flags |= new.flags & SymbolFlags::USED;
+        // That an import is `const` is the promise of the files that declare it so.
+        if !old.linkage.has_definition() && !new.flags.contains(SymbolFlags::CONSTANT) {
+            old.flags -= SymbolFlags::CONSTANT;
+        }
         self.symbols.redeclare(symbol, old);
         Ok(symbol)
     }

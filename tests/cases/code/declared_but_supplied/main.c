@@ -3,6 +3,7 @@
 #include <stdlib.h>
 #include <string.h>
 
+extern const long calls;
 long calls_so_far(void);
 size_t mark(void);
 void release(size_t);
@@ -13,7 +14,7 @@ __attribute__((pure)) long lookup(long);
 __attribute__((noinline)) static long wrapped_lookup(long key) { return lookup(key) + 1; }
 __attribute__((noinline)) static char *wrapped_malloc(size_t size) { return malloc(size + 1); }
 
-char text[] = "text", *volatile kept;
+char text[] = "text", bytes[8], *volatile kept;
 volatile double real;
 
 #define COUNT(step) do { \
@@ -23,10 +24,12 @@ volatile double real;
   } while (0)
 
 int main(void) {
+  kept = (char *)&calls;
   long sum = 0;
   COUNT(sum += lookup(i));
   COUNT(sum += wrapped_lookup(i));
   COUNT(sum += strspn(text + (i & 1), text));
+  COUNT(memset(bytes, 1, i & 7));
   COUNT(free(kept));
   COUNT(sum += cbrt(real));
   for (long i = 0; i < 1000000; i++) sum += floor(real);
