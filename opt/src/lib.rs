@@ -30,7 +30,7 @@ pub use context::{Context, Observer, Remark};
 pub use entry::{Exits, LoopEntries, LoopEntry};
 pub use ipo::{Facts, arrange_functions};
 pub use limits::Limits;
-pub use memory::pin_allocas;
+pub use memory::{keeping_slots_shared, pin_allocas};
 pub use outline::outline_unseen;
 pub use pass::{Changed, Pass, Run};
 pub use pipeline::{Error, Optimized, Pipeline, canonicalize};

@@ -7,6 +7,7 @@ mod frontiers;
 mod loads;
 mod objects;
 mod promote;
+mod sharing;
 mod split;
 mod stores;
 
@@ -16,5 +17,6 @@ pub use copies::forward_copies;
 pub use loads::forward_loads;
 pub use objects::remove_unread_objects;
 pub use promote::promote_slots;
+pub use sharing::keeping_slots_shared;
 pub use split::split_slots;
 pub use stores::remove_dead_stores;

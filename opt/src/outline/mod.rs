@@ -8,13 +8,18 @@ mod select;
 
 use samovar_ir::{Constant, Editor, Function, Symbol};
 
-use crate::Limits;
+use crate::{Limits, keeping_slots_shared};
 
 /// Outlines the unseen regions of `func` and gives them. Region `i` is called at the address in word `i` of `table`.
 pub fn outline_unseen(func: &mut Editor, table: Symbol, limits: &Limits) -> Vec<Function> {
-    let mut buffer = None;
-    let regions = select::select(func, limits).into_iter().zip(0..);
-    regions
-        .map(|(blocks, index)| extract::extract(func, blocks, &mut buffer, Constant::Address(table, index * 8)))
-        .collect()
+    let (regions, mut buffer) = (select::select(func, limits), None);
+    if regions.is_empty() {
+        return Vec::new();
+    }
+    keeping_slots_shared(func, |func| {
+        let extract = |(blocks, index): (_, i64)| {
+            extract::extract(func, blocks, &mut buffer, Constant::Address(table, index * 8))
+        };
+        regions.into_iter().zip(0..).map(extract).collect()
+    })
 }

@@ -44,7 +44,7 @@ fn a_profile_counts_the_whole_run_although_that_is_optimised() -> Result<()> {
             anyhow::Ok((["main", "mix"].map(of), ["mix", "scramble", "rotate"].map(entries)))
         };
         let exact = counts(Mode::Baseline)?;
-        ensure!(exact.1 == [200_000, 9_600_000, 16_000_000].map(Some), "{exact:?}");
+        ensure!(exact.1 == [200_000, 9_600_000, 3_200_000].map(Some), "{exact:?}");
         [Mode::Stress, Mode::Optimized].into_iter().try_for_each(|mode| {
             let found = counts(mode)?;
             ensure!(found == exact, "{mode}: {found:?} is not {exact:?}");

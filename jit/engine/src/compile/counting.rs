@@ -1,8 +1,7 @@
 //! The first version of a function: compiled quickly, with counters, and with polls at its loops.
 
-use samovar_ir::analysis::FrameLayout;
 use samovar_ir::{Editor, Symbol};
-use samovar_opt::Exits;
+use samovar_opt::{Exits, keeping_slots_shared, pin_allocas};
 
 use super::generate::{self, FirstTier};
 use super::{Compiled, Context, Plan, Role, Tripwires};
@@ -51,7 +50,7 @@ fn whole(size: usize, (code, llvm): (Code, LlvmUse)) -> (Compiled, LlvmUse) {
 /// Adds what is too rare for the first tier to emit directly.
 fn add_instructions(cx: &Context, symbol: Symbol, func: &mut Editor, plan: &Plan, tripwires: Option<Tripwires>) {
     let table = cx.link.reserved(COUNTERS);
-    samovar_opt::pin_allocas(func);
+    pin_allocas(func);
     plan.probes.record_values(func, table);
     if let Some(tripwires) = tripwires.filter(|_| !plan.layout.is_naked) {
         tripwires.add_to(func, symbol, plan, table);
@@ -61,15 +60,8 @@ fn add_instructions(cx: &Context, symbol: Symbol, func: &mut Editor, plan: &Plan
 /// Adds as instructions what [`Plan::describe`] gives.
 fn add_counters_and_polls(cx: &Context, func: &mut Editor, plan: &Plan, entered: Option<usize>) {
     let table = cx.link.reserved(COUNTERS);
-    // Polls drop the lifetime markers, which alone say what can share stack.
-    let frame = (entered.is_none() && plan.layout.entries > 0).then(|| (FrameLayout::new(func), func.slots()));
     plan.probes.count(func, table);
-    plan.entries.add_polls(func, table, plan.layout.probe_words, entered);
-    let Some((frame, slots)) = frame else { return };
-    let mut places = vec![None; frame.places().len()];
-    for slot in slots {
-        let place = frame.place_of(slot);
-        let shared = *places[place].get_or_insert_with(|| func.add_slot(frame.places()[place]));
-        func.replace_uses(func.slot_address(slot), shared);
-    }
+    let add_polls = |func: &mut Editor| plan.entries.add_polls(func, table, plan.layout.probe_words, entered);
+    // A continuation is cut out by the handles of the slots, most of which stay in the first frame.
+    if entered.is_some() { add_polls(func) } else { keeping_slots_shared(func, add_polls) }
 }
