@@ -3,8 +3,7 @@
 use samovar_ir::{Editor, Symbol};
 use samovar_opt::{Exits, keeping_slots_shared, pin_allocas};
 
-use super::generate::{self, FirstTier};
-use super::{Compiled, Context, Plan, Role, Tripwires};
+use super::{Compiled, Context, FirstTier, Plan, Role, Tripwires, generate};
 use crate::Result;
 use crate::image::Code;
 use crate::journal::LlvmUse;

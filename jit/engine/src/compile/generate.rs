@@ -5,7 +5,9 @@ use std::borrow::Cow;
 use samovar_ir::instrumentation::Instrumentation;
 use samovar_ir::{Editor, Function, Symbol};
 use samovar_llvm::{Compiler, Effort, Notes, Symbols};
+use samovar_x64::Unsupported;
 
+use super::single_pass::{self, FirstTier};
 use super::thread_locals::lower_thread_locals;
 use super::{Context, Role};
 use crate::Result;
@@ -14,21 +16,48 @@ use crate::journal::LlvmUse;
 use crate::link::{Link, Origin, is_placeholder};
 use crate::process::with_llvm;
 
-/// The first tier's code generator, whose scratch memory serves one function after another.
-#[derive(Default)]
-pub(crate) struct FirstTier;
-
 /// Compiles `func` with `instrumentation`. If that takes LLVM, `spell_out` first adds the same as instructions.
 pub(super) fn quickly(
     cx: &Context,
-    _first_tier: &mut FirstTier,
+    first_tier: &mut FirstTier,
     (symbol, role): (Symbol, Role),
     mut func: Editor,
-    _instrumentation: &Instrumentation,
+    instrumentation: &Instrumentation,
     spell_out: impl FnOnce(&mut Editor),
 ) -> Result<(Code, LlvmUse)> {
+    let cause = if cx.is_debugged {
+        "a debugger is attached".into()
+    } else {
+        lower_thread_locals(cx, &mut func)?;
+        let labels = (cx.label)(&mut func, role);
+        match single_pass::compile(cx, first_tier, &func, instrumentation, labels.is_some()) {
+            Ok(code) => {
+                let map = labels.map(|labels| labels.map(&code.tags)).unwrap_or_default();
+                let llvm =
+                    Some(code.helpers.len()).filter(|&count| count > 0).map_or(LlvmUse::None, LlvmUse::Operations);
+                let helpers = compile_helpers(cx, symbol, &code.helpers)?;
+                return Ok((
+                    Code { contents: Contents::Machine(single_pass::portable(cx.link, code, helpers)), map },
+                    llvm,
+                ));
+            }
+            Err(Unsupported(cause)) => cause,
+        }
+    };
     spell_out(&mut func);
-    Ok((with_llvm_alone(cx, (symbol, role), func)?, LlvmUse::None))
+    Ok((with_llvm_alone(cx, (symbol, role), func)?, LlvmUse::Whole(cause)))
+}
+
+/// One object for all the rare operations of a piece of `symbol`.
+fn compile_helpers(cx: &Context, symbol: Symbol, helpers: &[Function]) -> Result<Option<Object>> {
+    if helpers.is_empty() {
+        return Ok(None);
+    }
+    let name = |index| cx.link.unused_name(format!("{}.operation.{index}", cx.link.symbols()[symbol].name));
+    let names: Vec<String> = (0..helpers.len()).map(name).collect();
+    let named: Vec<(&str, &Function)> = names.iter().map(String::as_str).zip(helpers).collect();
+    let object = compile_object(cx, Effort::Fast, &named, &Imports { link: cx.link, itself: None }, Notes::default())?;
+    Ok(Some(Object { bytes: object.bytes, names }))
 }
 
 /// Has LLVM compile `func`: at full effort if `role` is for optimised code.

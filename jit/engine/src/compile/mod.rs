@@ -7,6 +7,7 @@ mod generate;
 mod optimized;
 mod plan;
 mod role;
+mod single_pass;
 mod thread_locals;
 mod tripwires;
 mod version_table;
@@ -17,11 +18,11 @@ use samovar_profile::Labels;
 use serde::{Deserialize, Serialize};
 
 pub(crate) use counting::{counting_code, counting_continuation};
-pub(crate) use generate::FirstTier;
 pub(crate) use optimized::{continuation, optimized_code};
 pub(crate) use plan::{Layout, Plan};
 pub use role::Job;
 pub(crate) use role::Role;
+pub(crate) use single_pass::FirstTier;
 pub(crate) use tripwires::Tripwires;
 pub(crate) use version_table::Word;
 

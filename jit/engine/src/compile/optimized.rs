@@ -3,9 +3,8 @@
 use samovar_ir::{Editor, Function};
 use samovar_opt::{Exits, Limits, Optimized, outline_unseen};
 
-use super::generate::{self, FirstTier};
 use super::version_table::lower_exits;
-use super::{Compiled, Context, Job, Plan, Role, Word};
+use super::{Compiled, Context, FirstTier, Job, Plan, Role, Word, generate};
 use crate::Result;
 use crate::link::{Link, ONWARD, REGIONS, SUCCESSOR};
 

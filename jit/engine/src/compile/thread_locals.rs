@@ -31,8 +31,9 @@ pub(super) fn lower_thread_locals(cx: &Context, func: &mut Editor) -> Result<()>
                 (at.call(pure_call(&[Type::PTR]), find, &[index]), offset)
             }
         };
-        let address = at.offset_by(base, offset);
-        func.replace(inst, address);
+        // The result keeps its handle, as a poll may hand it over.
+        let offset = at.int(Type::I64, offset.into());
+        func.rewrite(inst, InstData::new(Opcode::Offset, Type::PTR, &[base, offset]).with_detail(Detail::Scale(1)));
     }
     Ok(())
 }
