@@ -65,10 +65,21 @@ impl Editor {
             self.forget_before_declaration(&originals, old);
             self.forget_before_declaration(&copied, new);
         }
-        let outside = self.blocks().filter(|block| !originals.contains(block)).flat_map(|block| self.insts(block));
-        let stale = outside.filter(|&inst| named_scopes(&self[inst]).any(|scope| renewed.contains_key(&scope)));
-        for inst in stale.collect::<Vec<_>>() {
-            self.forget_scopes(inst, |scope| renewed.contains_key(scope));
+        self.keep_scopes_inside(region);
+    }
+
+    /// Takes the scopes that `region` declares from the accesses outside it, as is needed before a path goes round it.
+    pub fn keep_scopes_inside(&mut self, region: &[Block]) {
+        let declaration = |inst: Inst| if let Detail::Scope(scope) = self[inst].detail { Some(scope) } else { None };
+        let insts = region.iter().flat_map(|&block| self.insts(block));
+        let declared: FxHashSet<Scope> = insts.filter_map(declaration).collect();
+        if declared.is_empty() {
+            return;
+        }
+        let inside: FxHashSet<Block> = region.iter().copied().collect();
+        let outside = self.blocks().filter(|block| !inside.contains(block)).flat_map(|block| self.insts(block));
+        for inst in outside.collect::<Vec<_>>() {
+            self.forget_scopes(inst, |scope| declared.contains(scope));
         }
     }
 

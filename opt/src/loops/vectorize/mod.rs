@@ -38,6 +38,8 @@ fn vectorize(func: &mut Editor, lp: &Candidate, budget: &mut Budget, cx: &mut Co
     let schedule = cost::schedule(func, lp, &vector_loop, lp.expected_trips(func), cx.limits)?;
     lp.pay_for_copies(func, budget, schedule.size)?;
     let cost::Width { lanes, iterations } = schedule.widths[0];
+    // The vector loop declares no scopes, and may do every iteration.
+    func.keep_scopes_inside(lp.blocks());
     cx.applied(func, lp.header, format_args!("vectorised {iterations} iterations at a time, in {lanes} lanes"));
     emit::emit(func, lp, &vector_loop, &schedule);
     Ok(Edit::Graph)
