@@ -17,7 +17,7 @@ use self::frame::Frame;
 use self::moves::Pending;
 use self::unwind::CallSite;
 use crate::allocate::Allocation;
-use crate::machine::{Body, Kind, Span};
+use crate::machine::{Body, Kind, NONE, Span};
 use crate::{MachineCode, Relocation, RelocationKind, RelocationTarget};
 
 /// The memory that emission reuses.
@@ -43,7 +43,7 @@ struct Emitter<'a> {
     frame: Frame,
     /// The size of the pool, with the jump tables so far.
     pool_size: u32,
-    /// The block after the current one.
+    /// The block that follows the current operation at once, or [`NONE`].
     next_block: u32,
     /// Whether control can run on from the last instruction.
     is_reachable: bool,
@@ -86,10 +86,13 @@ impl Emitter<'_> {
                 self.code.align();
             }
             self.code.bind(index);
-            (self.next_block, self.is_reachable) = (index + 1, true);
+            (self.next_block, self.is_reachable) = (NONE, true);
             for position in block.ops.range() {
                 while body.tags.get(starts.len()).is_some_and(|&(start, _)| start as usize <= position) {
                     starts.push(self.code.offset());
+                }
+                if position as u32 + 1 == block.ops.end {
+                    self.next_block = index + 1;
                 }
                 let op = &body.ops[position];
                 if self.is_reachable || matches!(op.kind, Kind::Mark(_)) {

@@ -100,7 +100,8 @@ impl Selector<'_> {
             UDiv | SDiv | URem | SRem => self.divide(opcode, bits, a, b)?,
             Shl | LShr | AShr => {
                 // The instructions read up to six bits of the amount.
-                let amount = if bits < 6 || bits > 64 { self.resize(b, bits, 64, false) } else { b };
+                let is_ready = (6..=64).contains(&bits) && self.body.known(b).is_none();
+ let amount = if is_ready { b } else { self.resize(b, bits, 64, false) };
                 self.shift(opcode, bits, a, amount)
             }
             UMin | UMax | SMin | SMax => {
