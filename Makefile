@@ -68,6 +68,7 @@ conformance:
 SAMOVAR_CASES ?= 1000000
 soak:
 	SAMOVAR_CASES=$(SAMOVAR_CASES) cargo test --release --package samovar-opt --test soak -- --nocapture
+	SAMOVAR_CASES=$$(($(SAMOVAR_CASES) / 20)) cargo test --release --package samovar-x64 --test native
 
 # Rewrites the expected output of the optimiser's file tests.
 bless:

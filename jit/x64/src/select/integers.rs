@@ -101,7 +101,7 @@ impl Selector<'_> {
             Shl | LShr | AShr => {
                 // The instructions read up to six bits of the amount.
                 let is_ready = (6..=64).contains(&bits) && self.body.known(b).is_none();
- let amount = if is_ready { b } else { self.resize(b, bits, 64, false) };
+                let amount = if is_ready { b } else { self.resize(b, bits, 64, false) };
                 self.shift(opcode, bits, a, amount)
             }
             UMin | UMax | SMin | SMax => {
