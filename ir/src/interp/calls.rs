@@ -118,9 +118,20 @@ impl<'m> Machine<'m> {
             };
             match progress {
                 Err(Stop::Throw(exception)) => self.unwind(host, exception, floor)?,
+                Err(Stop::Exit(_)) if self.must_return() => {
+                    return Err(Stop::undefined("the program ends within a willreturn call"));
+                }
                 other => other?,
             }
         }
+    }
+
+    /// Whether a running function or call has promised to return or throw.
+    fn must_return(&self) -> bool {
+        self.frames.iter().any(|Frame { at, .. }| {
+            let of_call = at.func[at.inst].call().map_or(FnFlags::empty(), |call| call.attrs.flags);
+            (at.func.attrs.flags | of_call).contains(FnFlags::WILLRETURN)
+        })
     }
 
     fn start_call(&mut self, host: &mut dyn Host, at: &Cursor<'m>) -> Result<(), Stop> {

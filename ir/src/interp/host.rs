@@ -2,7 +2,7 @@
 
 use super::fault::defined;
 use super::{Cause, Datum, Machine, Pointer, Stop};
-use crate::{Signature, Symbol, Type};
+use crate::{InstData, Signature, Symbol, Type};
 
 /// Gives a meaning to the functions that a module calls and does not define.
 pub trait Host {
@@ -18,6 +18,11 @@ pub trait Host {
 
     /// Learns of a volatile access, after it has happened.
     fn volatile(&mut self, _access: Volatile) {}
+
+    /// Learns of an atomic access or a fence, after it has happened. It may use memory, as another thread would.
+    fn atomic(&mut self, _machine: &mut Machine, _operation: Atomic) -> Result<(), Stop> {
+        Ok(())
+    }
 }
 
 /// A host that has no functions.
@@ -41,6 +46,15 @@ pub struct Volatile {
     pub is_write: bool,
     /// The value, for a `load` or `store`.
     pub value: Option<Datum>,
+}
+
+/// An atomic access or a fence.
+#[derive(Clone, Copy, Debug)]
+pub struct Atomic<'a> {
+    /// The instruction, with its orderings and flags.
+    pub inst: &'a InstData,
+    /// The address and type that it accesses, unless it is a fence.
+    pub place: Option<(Pointer, Type)>,
 }
 
 /// A call that leaves the module.

@@ -11,7 +11,8 @@
 //! - Where the semantics allow **several results**, [`Options::seed`] picks one and [`Machine::choices`] says so.
 //!
 //! Promises about how pointers are used are not checked: type-based and scoped aliasing, `NOALIAS`, `NOCAPTURE`,
-//! `INVARIANT` and tail-call markers. There is one thread.
+//! `INVARIANT` and tail-call markers. There is one thread, but a host
+//! [hears of atomic operations](Host::atomic) and may play another.
 //!
 //! ```
 //! # let module = samovar_ir::text::parse("function @same(%x: i64) -> i64 {\n  return %x\n}")?;
@@ -41,7 +42,7 @@ mod varargs;
 
 pub use self::counts::Counts;
 pub use self::fault::{Cause, Exception, Fault, Place, Stop};
-pub use self::host::{External, Host, NoHost, Volatile};
+pub use self::host::{Atomic, External, Host, NoHost, Volatile};
 pub use self::libc::Libc;
 pub use self::machine::{Machine, Options};
 pub use self::objects::Pointer;

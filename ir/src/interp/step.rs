@@ -5,10 +5,10 @@ use smallvec::SmallVec;
 use super::calls::{Cursor, selector};
 use super::fault::{defined, require};
 use super::objects::Kind;
-use super::{Cause, Datum, Exception, Host, Machine, Pointer, Stop, Volatile};
+use super::{Atomic, Cause, Datum, Exception, Host, Machine, Pointer, Stop, Volatile};
 use crate::fold::Op;
 use crate::{
-    Align, Block, Def, Edge, EntityRef, EntitySet, Flags, Function, Inst, InstData, Opcode, Slot, Type, Value,
+    Align, Block, Def, Edge, EntityRef, EntitySet, Flags, Function, Inst, InstData, Opcode, Ordering, Slot, Type, Value,
 };
 
 /// Why a frame stopped running.
@@ -144,6 +144,7 @@ impl<'m> Machine<'m> {
                 value: Some(value.clone()),
             });
         }
+        self.report_atomic(host, inst, Some((address, inst.ty)))?;
         self.check_loaded(inst, value)
     }
 
@@ -155,7 +156,19 @@ impl<'m> Machine<'m> {
         if inst.flags.contains(Flags::VOLATILE) {
             host.volatile(Volatile { address, size: ty.store_size(), is_write: true, value: Some(value) });
         }
+        self.report_atomic(host, inst, Some((address, ty)))?;
         Ok(Datum::VOID)
+    }
+
+    #[inline]
+    fn report_atomic(
+        &mut self,
+        host: &mut dyn Host,
+        inst: &InstData,
+        place: Option<(Pointer, Type)>,
+    ) -> Result<(), Stop> {
+        let is_atomic = inst.access().is_some_and(|access| access.ordering != Ordering::NotAtomic);
+        if is_atomic { host.atomic(self, Atomic { inst, place }) } else { Ok(()) }
     }
 
     #[inline]
@@ -173,8 +186,11 @@ impl<'m> Machine<'m> {
             Opcode::MemCopy | Opcode::MemMove | Opcode::MemSet => (Datum::VOID, self.transfer(inst, args)?),
             Opcode::AtomicRmw | Opcode::CmpXchg => {
                 let ty = func.ty(inst.args[1]);
-                (self.update(inst, ty, args)?, ty.store_size())
+                let old = self.update(inst, ty, args)?;
+                self.report_atomic(host, inst, Some((Pointer::of(&args[0])?, ty)))?;
+                (old, ty.store_size())
             }
+            Opcode::Fence => return self.report_atomic(host, inst, None).map(|()| Datum::VOID),
             _ => return self.run_special(inst, args),
         };
         if inst.flags.contains(Flags::VOLATILE) && size > 0 {
@@ -185,7 +201,7 @@ impl<'m> Machine<'m> {
 
     fn run_special(&mut self, inst: &InstData, args: &[Datum]) -> Result<Datum, Stop> {
         match inst.opcode {
-            Opcode::Fence | Opcode::DeclareScope => {}
+            Opcode::DeclareScope => {}
             Opcode::ThreadLocal => return Ok(args[0].clone()),
             Opcode::Alloca => {
                 let address =

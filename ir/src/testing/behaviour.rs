@@ -2,9 +2,10 @@
 
 use std::fmt::Write;
 
+use super::atomics::Atomics;
 use super::{Case, externals};
 use crate::interp::{
-    Byte, Choice, Counts, Datum, Exception, External, Host, Machine, Options, Pointer, Stop, Volatile,
+    Atomic, Byte, Choice, Counts, Datum, Exception, External, Host, Machine, Options, Pointer, Stop, Volatile,
 };
 use crate::{Align, Constant, Linkage, Module, Type};
 
@@ -14,13 +15,16 @@ const FUEL: u64 = 50_000;
 const NAN_32: u64 = 0x7fc0_0000;
 const NAN_64: u64 = 0x7ff8 << 48;
 
-/// One run: its external calls and volatile accesses in order, how it ended, and its exported variables then.
+/// One run: its external calls, volatile accesses and atomic operations, how it ended, and its exported variables then.
 #[derive(Clone, Debug)]
 pub struct Behaviour {
     /// The last one is the return or the throw, unless there was a fault.
     events: Vec<Event>,
+    atomics: Atomics,
     fault: Option<String>,
     memory: Vec<(String, Vec<Byte>)>,
+    /// Whether it reached a call that never returns, after which nothing sees its memory.
+    is_stalled: bool,
     choices: Choice,
     steps: u64,
     /// How often each block and edge ran.
@@ -59,7 +63,8 @@ impl Behaviour {
         let mut machine = Machine::new(module, options).expect("a generated program is small");
         let entry = module.lookup(Case::ENTRY).expect("the program has an entry");
         let args: Vec<Datum> = input.iter().map(|arg| machine.value(arg).expect("an input is small")).collect();
-        let mut outside = Outside { events: Vec::new(), kept: None, probe };
+        let mut outside =
+            Outside { events: Vec::new(), atomics: Atomics::default(), kept: None, is_stalled: false, probe };
         let mut fault = None;
         match machine.call(&mut outside, entry, &args) {
             Ok(result) => outside.record("return", vec![result]),
@@ -67,6 +72,7 @@ impl Behaviour {
                 outside
                     .record(&format!("throw {}", thrown.type_info.map_or("", |info| &module[info].name)), Vec::new());
             }
+            Err(Stop::Exit(_)) if outside.is_stalled => outside.record("never returns", Vec::new()),
             Err(Stop::Exit(status)) => outside.record(&format!("exit {status}"), Vec::new()),
             Err(Stop::Fault(cause)) => fault = Some(cause.to_string()),
         }
@@ -74,7 +80,8 @@ impl Behaviour {
         let variables = exported.filter(|&symbol| !machine.contents(symbol).is_empty());
         let memory = variables.map(|symbol| (module[symbol].name.clone(), machine.contents(symbol).to_vec())).collect();
         let (choices, steps, counts) = (machine.choices(), machine.steps(), machine.counts().clone());
-        Behaviour { events: outside.events, fault, memory, choices, steps, counts }
+        let Outside { events, atomics, is_stalled, .. } = outside;
+        Behaviour { events, atomics, fault, memory, is_stalled, choices, steps, counts }
     }
 
     /// How many instructions ran.
@@ -99,7 +106,8 @@ impl Behaviour {
 
     /// Whether this may stand for `source`, which is defined; if not, the first difference.
     ///
-    /// Everything must be equal, but that `undef` may become any value and poison anything at all.
+    /// Everything must be equal, but that `undef` may become any value, poison anything at all, and atomic
+    /// operations may be strengthened or added.
     pub fn refines(&self, source: &Behaviour) -> Result<(), String> {
         for (number, (ours, theirs)) in self.events.iter().zip(&source.events).enumerate() {
             let values_refine = ours.values.iter().zip(&theirs.values).all(|(our, their)| our.refines(their));
@@ -110,7 +118,8 @@ impl Behaviour {
         if let Some(fault) = &self.fault {
             return Err(fault.clone());
         }
-        for (name, theirs) in &source.memory {
+        self.atomics.refines(&source.atomics)?;
+        for (name, theirs) in source.memory.iter().filter(|_| !source.is_stalled) {
             let ours = self.variable(name).ok_or(format!("`{name}` is gone"))?;
             let is_other_nan =
                 |at: usize| name == externals::FLOATS && [ours, theirs].iter().all(|bytes| is_nan(&bytes[at & !3..]));
@@ -161,7 +170,9 @@ impl Event {
 /// Plays the external functions. What it does never depends on a value that may be refined.
 struct Outside<'a> {
     events: Vec<Event>,
+    atomics: Atomics,
     kept: Option<Pointer>,
+    is_stalled: bool,
     probe: &'a mut dyn FnMut(&[Datum]),
 }
 
@@ -202,6 +213,12 @@ impl Host for Outside<'_> {
                 }
             }
             externals::MAY_THROW => self.may_throw(machine, call.bits(0)?)?,
+            externals::MAY_EXIT | externals::MAY_STALL => {
+                if let status @ 1.. = call.bits(0)? {
+                    self.is_stalled = call.name == externals::MAY_STALL;
+                    return Err(Stop::Exit(status as i32));
+                }
+            }
             name if name == externals::INPUT || name.starts_with(externals::OBSERVE) => {
                 machine.write_hidden()?;
                 let typed = call.args.iter().zip(&call.signature.params);
@@ -211,6 +228,10 @@ impl Host for Outside<'_> {
             _ => return Err(call.unknown()),
         }
         Ok(Datum::VOID)
+    }
+
+    fn atomic(&mut self, machine: &mut Machine, operation: Atomic) -> Result<(), Stop> {
+        self.atomics.record(machine, operation)
     }
 
     fn volatile(&mut self, access: Volatile) {

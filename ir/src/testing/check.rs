@@ -7,6 +7,7 @@ use proptest::strategy::ValueTree;
 
 use super::case::describe_input;
 use super::counts::check_sums;
+use super::quality::check_quality;
 use super::reduce::reduce;
 use super::{Behaviour, Case, Dice, Failure, Profile, Programs, Property, panics};
 use crate::analysis::check_flow;
@@ -66,6 +67,10 @@ pub struct Checker {
     ///
     /// A transform that decides branches cannot keep this, since the profile may have said otherwise.
     pub keeps_count_sums: bool,
+    /// Whether counts must keep their quality. By default they must; a transform that replaces the profile cannot.
+    pub keeps_count_quality: bool,
+    /// Whether a failing case is made as small as it can be. By default it is.
+    pub shrinks: bool,
 }
 
 /// What a check that passed amounts to.
@@ -95,7 +100,14 @@ impl Checker {
             Some(text.parse().unwrap_or_else(|_| panic!("{name} must be a whole number, not `{text}`")))
         };
         let (cases, seed) = (setting("SAMOVAR_CASES").unwrap_or(cases), setting("SAMOVAR_SEED").unwrap_or(0));
-        Checker { programs: Programs::default(), cases, seed, keeps_count_sums: true }
+        Checker {
+            programs: Programs::default(),
+            cases,
+            seed,
+            keeps_count_sums: true,
+            keeps_count_quality: true,
+            shrinks: true,
+        }
     }
 
     /// The seed of each case.
@@ -191,6 +203,9 @@ impl Trial<'_> {
         } else {
             0
         };
+        if self.checker.keeps_count_quality {
+            check_quality(&case.module, result).map_err(|why| (Property::KeepsCountQuality, why))?;
+        }
         let is_conclusive = refined * 2 > runs.len();
         let changed = is_conclusive && is_changed;
         Ok(Stats {
@@ -203,6 +218,9 @@ impl Trial<'_> {
 
     /// Cuts the recipe, and then the IR, for as long as the same property fails.
     fn shrink(&self, mut least: Box<Failure>) -> Box<Failure> {
+        if !self.checker.shrinks {
+            return least;
+        }
         let first = least.case.clone();
         let mut still_fails = |case: Case| {
             let failure = verify_module(&case.module).ok().and_then(|()| self.judge(case).err());

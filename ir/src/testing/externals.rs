@@ -12,6 +12,10 @@ pub const KEEP: &str = "keep";
 pub const STIR: &str = "stir";
 /// `may_throw(number)` throws, for some numbers, an exception of one of [`TYPE_INFOS`].
 pub const MAY_THROW: &str = "may_throw";
+/// `may_exit(status)` ends the program unless the status is zero. Exit handlers could read any variable.
+pub const MAY_EXIT: &str = "may_exit";
+/// `may_stall(number)` never returns unless the number is zero. Nothing reads memory after that.
+pub const MAY_STALL: &str = "may_stall";
 /// The variables that stand for the types of exceptions.
 pub const TYPE_INFOS: [&str; 2] = ["error", "failure"];
 /// `malloc(size)` always succeeds, and is no event.
@@ -24,3 +28,7 @@ pub const PROBE: &str = "probe";
 pub const WORDS: &str = "words";
 /// The array that holds floats.
 pub const FLOATS: &str = "reals";
+/// The atomic variable by which [`MESSAGE`] passes to another thread and back.
+pub const TURN: &str = "turn";
+/// The variable that the other thread reads and changes at each access to [`TURN`].
+pub const MESSAGE: &str = "message";

@@ -18,6 +18,8 @@ pub enum Property {
     ConservesFlow,
     /// The counts of a block's copies sum to that of the original.
     KeepsCountSums,
+    /// Counts claim neither less nor more trust than those that they come from.
+    KeepsCountQuality,
 }
 
 /// The smallest case found on which a transform is wrong. It prints as a `.sir` file, with the rest in comments.
@@ -46,6 +48,7 @@ impl fmt::Display for Failure {
             Property::Refines => "The result behaves differently",
             Property::ConservesFlow => "The result's counts do not conserve flow",
             Property::KeepsCountSums => "Counts were made or lost",
+            Property::KeepsCountQuality => "The quality of counts has changed",
         };
         comment(f, &format!("{headline}: {}", self.reason))?;
         comment(f, &format!("Find it again with SAMOVAR_SEED={} SAMOVAR_CASES=1.", self.seed))?;

@@ -2,7 +2,7 @@
 //!
 //! [`Programs`] is a proptest strategy for small programs with inputs. A [`Checker`] runs a transform on many of
 //! them and requires that the result verifies, [refines](Behaviour::refines) its source, conserves flow and keeps the
-//! sums of counts. A [`Failure`] holds a shrunk case.
+//! sums and the quality of counts. A [`Failure`] holds a shrunk case.
 //!
 //! ```
 //! use samovar_ir::testing::{Checker, edit_functions};
@@ -15,6 +15,7 @@
 //! assert!(stats.conclusive > stats.cases / 2 && stats.changed > 0);
 //! ```
 
+mod atomics;
 mod behaviour;
 mod case;
 mod check;
@@ -25,8 +26,10 @@ mod failure;
 mod generate;
 mod panics;
 mod profile;
+mod quality;
 mod recipe;
 mod reduce;
+mod standalone;
 
 pub use behaviour::Behaviour;
 pub use case::{Case, Profile};
@@ -34,3 +37,4 @@ pub use check::{Checker, Stats, Transform, edit_functions};
 pub use dice::Dice;
 pub use failure::{Failure, Property};
 pub use recipe::{CaseTree, Features, Programs};
+pub use standalone::{ExpectedCall, Standalone};

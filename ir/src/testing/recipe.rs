@@ -7,7 +7,7 @@ use proptest::prelude::Rng;
 use proptest::strategy::{NewTree, Strategy, ValueTree};
 use proptest::test_runner::TestRunner;
 
-use super::generate::{KINDS, Kind, build};
+use super::generate::{KINDS, Kind, OPENINGS, build};
 use super::{Case, Dice};
 
 const MAX_DEPTH: usize = 4;
@@ -24,7 +24,7 @@ bitflags::bitflags! {
         const SWITCHES = 1 << 2;
         /// Globals, slots and pointer parameters, with aliasing facts.
         const MEMORY = 1 << 3;
-        /// Volatile and atomic accesses.
+        /// Volatile and atomic accesses, and fences.
         const VOLATILE = 1 << 4;
         /// Direct and indirect calls between functions.
         const CALLS = 1 << 5;
@@ -40,6 +40,8 @@ bitflags::bitflags! {
         const VECTORS = 1 << 10;
         /// Structures as values.
         const AGGREGATES = 1 << 11;
+        /// Calls that end the program or never return.
+        const EXITS = 1 << 12;
     }
 }
 
@@ -101,7 +103,12 @@ impl Programs {
             (dice.roll(), draw_steps(&mut dice, &menu, size, 0))
         };
         let mut functions: Vec<_> = (0..callees).map(|_| function(self.statements / 3)).collect();
-        functions.push(function(self.statements));
+        let (entry, mut steps) = function(self.statements);
+        let mut percentiles = OPENINGS.iter().flat_map(|kind| std::iter::repeat_n(kind, kind.weight));
+        if let Some(kind) = percentiles.nth(dice.below(100)).filter(|kind| self.features.contains(kind.needs)) {
+            steps.insert(0, Step { kind, seed: dice.roll(), arms: vec![Vec::new(); kind.arms] });
+        }
+        functions.push((entry, steps));
         Recipe { features: self.features, functions }
     }
 }

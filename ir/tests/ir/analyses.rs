@@ -160,8 +160,9 @@ fn rebalancing_conserves_flow_in_any_graph() {
 
 #[test]
 fn rebalancing_recovers_the_counts_of_a_run() {
-    // An exception leaves a block by no edge.
-    let programs = Programs { features: Features::all() - Features::EXCEPTIONS, ..Programs::default() };
+    // An exception or an exit leaves a block by no edge.
+    let programs =
+        Programs { features: Features::all() - Features::EXCEPTIONS - Features::EXITS, ..Programs::default() };
     let mut repeated = 0;
     for seed in Checker::new(500).seeds() {
         let Case { module, inputs, .. } = programs.case(seed);

@@ -1,4 +1,4 @@
-//! Bugs of the kinds that real passes have. The checker must catch and shrink each, and accept its corrected twin.
+//! Bugs of the kinds that real passes have. The checker must catch each, and accept its corrected twin.
 
 use samovar_ir::testing::{Checker, Property, edit_functions};
 use samovar_ir::{
@@ -6,38 +6,59 @@ use samovar_ir::{
     Target, Type, User, Value, text,
 };
 
-/// As many as each pass of the optimiser gets to itself.
-const CASES: u64 = 750;
+/// As many as the manual suggests, which is fewer than each pass of the optimiser gets.
+const CASES: u64 = 500;
+const TWIN_CASES: u64 = 10;
 const MOST_BLOCKS: usize = 6;
 const MOST_INSTS: usize = 20;
 
 /// A small pass, which has its bug if it is told to.
 type Plant = fn(&mut Editor, bool);
 
+/// The bug is found among several ranges of seeds, and so not by luck. Its twin passes the cases that it fails.
 fn assert_caught(plant: Plant, property: Property) {
-    let checker = Checker { keeps_count_sums: property == Property::KeepsCountSums, ..Checker::new(CASES) };
-    let failure = checker.check(&edit_functions(|func| plant(func, true))).expect_err("the bug goes unnoticed");
+    let checker = checker_of(property);
+    for seed in [0, 1_000_000, 2_000_000].map(|offset| checker.seed + offset) {
+        let checker = Checker { seed, shrinks: false, ..checker };
+        let failure = checker.check(&edit_functions(|func| plant(func, true))).expect_err("the bug goes unnoticed");
+        assert_eq!(failure.property, property, "{failure}");
+        let first = failure.seed.saturating_sub(TWIN_CASES - 1);
+        Checker { seed: first, cases: TWIN_CASES, ..checker }.assert(&edit_functions(|func| plant(func, false)));
+    }
+}
+
+fn assert_shrunk(plant: Plant, property: Property) {
+    assert_caught(plant, property);
+    let failure = checker_of(property).check(&edit_functions(|func| plant(func, true))).unwrap_err();
     assert_eq!(failure.property, property, "{failure}");
     let functions = || failure.case.module.functions().map(|(_, func)| func);
     assert!(functions().map(|func| func.blocks().count()).sum::<usize>() <= MOST_BLOCKS, "{failure}");
     assert!(functions().map(|func| func.size()).sum::<usize>() <= MOST_INSTS, "{failure}");
     assert_eq!(text::print(&text::parse(&failure.to_string()).unwrap()), text::print(&failure.case.module));
     println!("caught at seed {}\n{failure}", failure.seed);
-
-    let up_to_the_failure = Checker { cases: (failure.seed - checker.seed + 1).max(50), ..checker };
-    up_to_the_failure.assert(&edit_functions(|func| plant(func, false)));
 }
 
+fn checker_of(property: Property) -> Checker {
+    Checker { keeps_count_sums: property == Property::KeepsCountSums, ..Checker::new(CASES) }
+}
+
+/// Makes a test of each bug. Shrinking takes longer than finding, so it is tried only for those that say `assert_shrunk`.
 macro_rules! planted {
-    ($($name:ident: $property:ident, $plant:expr;)*) => {$(
+    ($assert:ident; $($name:ident: $property:ident, $plant:expr;)*) => {$(
         #[test]
         fn $name() {
-            assert_caught($plant, Property::$property);
+            crate::planted::$assert($plant, samovar_ir::testing::Property::$property);
         }
     )*};
 }
 
+mod atomics;
+mod floats;
+mod quality;
+mod speculation;
+
 planted! {
+    assert_shrunk;
     kept_nsw: Refines, |func, bug| reuse_values(func, Reuse { keeps_flags: bug, ..Reuse::default() });
     commuted_subtraction: Refines, |func, bug| reuse_values(func, Reuse { commutes_all: bug, ..Reuse::default() });
     reuse_off_the_path: Verifies, |func, bug| reuse_values(func, Reuse { ignores_dominance: bug, ..Reuse::default() });
@@ -169,7 +190,8 @@ fn hoist(func: &mut Editor, is_trusted: impl Fn(Opcode) -> bool) {
     for inst in insts(func, |data| !data.opcode.is_terminator()) {
         let block = func.block_of(inst);
         let is_free = func[inst].args.iter().all(|&arg| func.def_block(arg) != Some(block));
-        let may_move = func.effects(inst).is_speculatable() || is_trusted(func[inst].opcode);
+        let may_move =
+            func.effects(inst).is_speculatable() && func[inst].call().is_none() || is_trusted(func[inst].opcode);
         if let Some(above) = dominators.parent(block).filter(|_| is_free && may_move) {
             func.move_before(inst, func.terminator(above));
         }

@@ -47,6 +47,7 @@ fn balanced(mut func: Editor) -> samovar_ir::Function {
 
 #[test]
 fn outlined_regions_do_what_they_did_in_place() {
-    let stats = Checker { keeps_count_sums: false, ..Checker::new(400) }.assert(&OutlineAll);
+    let stats =
+        Checker { keeps_count_sums: false, keeps_count_quality: false, ..Checker::new(400) }.assert(&OutlineAll);
     assert!(stats.changed * 3 > stats.cases, "{stats}");
 }

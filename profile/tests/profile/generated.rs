@@ -61,7 +61,8 @@ fn for_each_function(features: Features, progress: Option<f64>, mut check: impl 
 
 #[test]
 fn recovered_counts_and_work_are_exact() {
-    for_each_function(Features::all() - Features::EXCEPTIONS, None, |Probed { func, symbol, probes, table, run }| {
+    let features = Features::all() - Features::EXCEPTIONS - Features::EXITS;
+    for_each_function(features, None, |Probed { func, symbol, probes, table, run }| {
         let profile = probes.recover(func, &table);
         func.edges().for_each(|edge| assert_eq!(profile.edge_count(edge), run.counts.edge(symbol, edge)));
         func.blocks().for_each(|block| assert_eq!(profile.count(block), run.counts.block(symbol, block)));

@@ -49,6 +49,8 @@ pub struct Body<'a> {
     /// The most statements that one call runs, apart from recursion.
     pub cost: u64,
     pub is_recursive: bool,
+    /// Whether a call of the function may neither return nor throw.
+    pub may_stop: bool,
     /// For each label, what is in scope at every jump to it so far.
     arriving: FxHashMap<Block, Vec<(u64, Item)>>,
     placed: Block,
@@ -74,6 +76,7 @@ impl<'a> Body<'a> {
             repeats: 1,
             cost: 0,
             is_recursive: false,
+            may_stop: false,
             arriving: FxHashMap::default(),
         }
     }

@@ -28,6 +28,7 @@ pub struct Routine {
     signature: Intern<Signature>,
     attrs: Intern<Attrs>,
     cost: u64,
+    may_stop: bool,
 }
 
 /// Where exceptions land, and which do.
@@ -63,11 +64,12 @@ pub fn define(world: &mut World, seed: u64, steps: &[Step], is_entry: bool) {
     body.ret();
 
     let (cost, has_attrs) = (body.cost * if body.is_recursive { 4 } else { 1 }, body.dice.one_in(2));
+    let may_stop = body.may_stop;
     let mut func = body.finish();
     if has_attrs {
-        func.attrs = Intern::new(true_attrs(&func));
+        func.attrs = Intern::new(true_attrs(&func, may_stop));
     }
-    world.routines.push(Routine { key: seed, symbol, signature: func.signature, attrs: func.attrs, cost });
+    world.routines.push(Routine { key: seed, symbol, signature: func.signature, attrs: func.attrs, cost, may_stop });
     world.module.define(symbol, Definition::Function(func));
 }
 
@@ -97,9 +99,10 @@ fn draw_signature(dice: &mut Dice, features: Features) -> Signature {
     signature
 }
 
-fn true_attrs(func: &Function) -> Attrs {
+fn true_attrs(func: &Function, may_stop: bool) -> Attrs {
     let effects = func.all_insts().fold(Effects::empty(), |effects, inst| effects | func.effects(inst));
-    let mut attrs = Attrs { flags: FnFlags::WILLRETURN | FnFlags::MUSTPROGRESS, ..Attrs::default() };
+    let mut attrs = Attrs::default();
+    attrs.flags.set(FnFlags::WILLRETURN | FnFlags::MUSTPROGRESS, !may_stop);
     attrs.flags.set(FnFlags::NOUNWIND, !effects.contains(Effects::UNWINDS));
     if !effects.intersects(Effects::WRITES | Effects::ORDERED) {
         let has_pointer = func.signature.params.iter().any(|param| param.ty.is_ptr());
@@ -147,7 +150,8 @@ pub fn indirect(body: &mut Body, arms: Arms) {
             callee
         }
     };
-    let routine = Routine { attrs: Intern::default(), cost: first.cost.max(second.cost), ..first };
+    let (cost, may_stop) = (first.cost.max(second.cost), first.may_stop || second.may_stop);
+    let routine = Routine { attrs: Intern::default(), cost, may_stop, ..first };
     let result = body.call_routine(routine, callee, None);
     body.consume_result(result);
 }
@@ -161,8 +165,14 @@ pub fn recursive(body: &mut Body, _: Arms) {
     let (join, is_deepest) = (body.label(), body.compare_int(IntCond::Eq, depth, 0));
     body.leave_if(is_deepest, true, join);
     let (less, callee) = (body.op_int(Opcode::Sub, depth, 1), body.address(body.symbol));
-    let routine =
-        Routine { key: 0, symbol: body.symbol, signature: body.func.signature, attrs: Intern::default(), cost: 0 };
+    let routine = Routine {
+        key: 0,
+        symbol: body.symbol,
+        signature: body.func.signature,
+        attrs: Intern::default(),
+        cost: 0,
+        may_stop: false,
+    };
     let mut result = body.call_routine(routine, callee, Some(less));
     let ty = body.func.ty(result);
     if body.dice.one_in(3) {
@@ -181,18 +191,17 @@ pub fn recursive(body: &mut Body, _: Arms) {
 /// A call that throws for some arguments.
 pub fn throw(body: &mut Body, _: Arms) {
     let argument = body.sure(Type::I32);
-    body.may_throw(argument, FnFlags::empty());
+    body.may_throw(argument, Attrs::default());
 }
 
 /// A rare path that ends in a call that always throws.
 pub fn bail_out(body: &mut Body, arms: Arms) {
-    let (stay, any, rare) = (body.label(), body.sure(Type::I32), body.dice.integer(32));
-    let is_rare = body.compare_int(IntCond::Eq, any, rare);
-    body.leave_if(is_rare, false, stay);
+    let stay = body.label();
+    body.leave_as_a_rule(stay);
     body.steps(&arms[0]);
     let kind = body.dice.below(externals::TYPE_INFOS.len());
     let argument = body.int(Type::I32, kind as i128);
-    body.may_throw(argument, FnFlags::NORETURN | FnFlags::COLD);
+    body.may_throw(argument, Attrs { flags: FnFlags::NORETURN | FnFlags::COLD, ..Attrs::default() });
     body.at().unreachable();
     body.bind(stay);
 }
@@ -242,7 +251,7 @@ pub fn attempt(body: &mut Body, arms: Arms) {
 }
 
 /// The attributes of a call that leaves the program's memory alone and always returns.
-fn harmless() -> Attrs {
+pub fn harmless() -> Attrs {
     let flags = FnFlags::NOUNWIND | FnFlags::WILLRETURN | FnFlags::NOSYNC | FnFlags::NOFREE | FnFlags::NOCALLBACK;
     Attrs { flags, memory: Memory::READS_HIDDEN | Memory::WRITES_HIDDEN, settings: Vec::new() }
 }
@@ -268,6 +277,13 @@ impl Body<'_> {
         self.assignable = self.variables.len();
     }
 
+    /// Goes to `label` unless some value happens to equal a constant.
+    pub fn leave_as_a_rule(&mut self, label: Label) {
+        let (any, rare) = (self.sure(Type::I32), self.dice.integer(32));
+        let is_rare = self.compare_int(IntCond::Eq, any, rare);
+        self.leave_if(is_rare, false, label);
+    }
+
     /// Returns something that depends on the variables.
     pub fn ret(&mut self) {
         if !self.is_quiet {
@@ -289,7 +305,7 @@ impl Body<'_> {
         self.at().ret(result);
     }
 
-    fn address(&mut self, symbol: Symbol) -> Value {
+    pub fn address(&mut self, symbol: Symbol) -> Value {
         self.func.constant(Constant::Address(symbol, 0))
     }
 
@@ -328,11 +344,11 @@ impl Body<'_> {
         result.unwrap_or(self.func.result(invoke))
     }
 
-    fn may_throw(&mut self, argument: Value, flags: FnFlags) {
+    pub fn may_throw(&mut self, argument: Value, attrs: Attrs) {
         for name in externals::TYPE_INFOS {
             self.world.type_info(name);
         }
-        self.call_external(externals::MAY_THROW, &[argument], Type::Void, Attrs { flags, ..Attrs::default() });
+        self.call_external(externals::MAY_THROW, &[argument], Type::Void, attrs);
     }
 
     fn rethrow(&mut self, exception: Value) {
@@ -373,6 +389,7 @@ impl Body<'_> {
 
     fn call_routine(&mut self, routine: Routine, callee: Value, first: Option<Value>) -> Value {
         self.cost += routine.cost * self.repeats;
+        self.may_stop |= routine.may_stop;
         let mut args: Vec<Value> = first.into_iter().collect();
         for param in &routine.signature.params[args.len()..] {
             args.push(self.argument(param));
@@ -396,7 +413,7 @@ impl Body<'_> {
         self.advance(place, skipped.min(place.len - POINTEE_LEN)).base
     }
 
-    fn consume_result(&mut self, result: Value) {
+    pub fn consume_result(&mut self, result: Value) {
         match self.func.ty(result) {
             Type::Void => {}
             Type::Struct(_) => self.consume_members(result),

@@ -9,32 +9,12 @@ use crate::{Constant, Flags, InstData, IntCond, Intern, Opcode, Type, Value};
 
 /// An access that would otherwise be out of bounds, through null, or a write to a constant; perhaps in a loop.
 pub fn access(body: &mut Body, _: Arms) {
-    let array = body.place(|place| place.is_writable && place.element == Type::I32);
-    let (place, is_safe) =
-        if body.dice.one_in(2) { body.unchecked_element(array) } else { body.unchecked_pointer(array) };
-    let attempt = |body: &mut Body, is_safe: Value| {
+    let (place, is_safe) = body.unchecked_place();
+    body.guarded(is_safe, |body, is_safe| {
         let join = body.label();
         body.leave_if(is_safe, false, join);
-        if body.dice.one_in(2) {
-            let value = body.sure_or_constant(Type::I32);
-            body.add_to_memory(place, value);
-        } else {
-            let value = body.load(place, Type::I32, None);
-            body.accumulate(value);
-        }
+        body.read_or_update(place);
         body.enter(join);
-    };
-    if body.dice.one_in(3) || !body.has(Features::LOOPS) {
-        return (0..=body.dice.below(2)).for_each(|_| attempt(body, is_safe));
-    }
-    let trips = body.affordable(4);
-    let range = body.index_range(trips);
-    body.repeat(&range, trips, |body, counter, _| {
-        // A test that varies cannot be unswitched, which leaves the access to code motion.
-        let varying = body.compare_int(IntCond::Ne, counter, 1);
-        let both = body.op(Opcode::And, &[is_safe, varying]);
-        let guard = body.dice.pick(&[is_safe, both]);
-        attempt(body, guard);
     });
 }
 
@@ -62,6 +42,38 @@ pub fn promising_loads(body: &mut Body, _: Arms) {
 }
 
 impl Body<'_> {
+    /// Makes an `attempt` once, twice or in a loop. It gets a condition that holds only if `is_safe` does.
+    pub fn guarded(&mut self, is_safe: Value, attempt: impl Fn(&mut Self, Value)) {
+        if self.dice.one_in(2) || !self.has(Features::LOOPS) {
+            return (0..=self.dice.below(2)).for_each(|_| attempt(self, is_safe));
+        }
+        let trips = self.affordable(4);
+        let range = self.index_range(trips);
+        self.repeat(&range, trips, |body, counter, _| {
+            // A test that varies cannot be unswitched, which leaves the access to code motion.
+            let varying = body.compare_int(IntCond::Ne, counter, 2);
+            let both = body.op(Opcode::And, &[is_safe, varying]);
+            let guard = body.dice.pick(&[is_safe, both]);
+            attempt(body, guard);
+        });
+    }
+
+    /// An `i32` in memory, and the condition on which it may be accessed.
+    pub fn unchecked_place(&mut self) -> (Place, Value) {
+        let array = self.place(|place| place.is_writable && place.element == Type::I32);
+        if self.dice.one_in(2) { self.unchecked_element(array) } else { self.unchecked_pointer(array) }
+    }
+
+    pub fn read_or_update(&mut self, place: Place) {
+        if self.dice.one_in(3) {
+            let value = self.sure_or_constant(Type::I32);
+            self.add_to_memory(place, value);
+        } else {
+            let value = self.load(place, Type::I32, None);
+            self.accumulate(value);
+        }
+    }
+
     fn unchecked_element(&mut self, array: Place) -> (Place, Value) {
         let index = self.sure(Type::I32);
         (self.element(array, index), self.compare_int(IntCond::Ult, index, array.len.into()))

@@ -157,6 +157,12 @@ impl Body<'_> {
         }
     }
 
+    /// The range of all indices below `trips`.
+    pub fn every_index(&mut self, trips: u64) -> Range {
+        let (start, end, greatest) = (self.int(Type::I32, 0), self.int(Type::I32, trips.into()), Some(trips - 1));
+        Range { start, end, step: 1, cond: IntCond::Ult, flags: Flags::empty(), greatest, may_be_empty: false }
+    }
+
     fn varying_length(&mut self, ty: Type, greatest: u64) -> Value {
         let short = self.cut_down(greatest);
         // Most values are small, so this makes long runs as common as short ones.

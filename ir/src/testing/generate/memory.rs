@@ -5,10 +5,7 @@ use super::body::{Body, Item};
 use super::places::Place;
 use super::world::WORDS;
 use crate::testing::{Features, externals};
-use crate::{
-    Access, Align, AtomicOp, Attrs, Constant, Detail, Flags, FnFlags, InstData, IntCond, Opcode, Ordering, SymbolFlags,
-    Type,
-};
+use crate::{Access, Align, Attrs, Constant, Detail, Flags, FnFlags, InstData, IntCond, Opcode, SymbolFlags, Type};
 
 pub fn load(body: &mut Body, _: Arms) {
     let array = body.place(|_| true);
@@ -245,27 +242,26 @@ pub fn escape(body: &mut Body, _: Arms) {
     body.consume(value);
 }
 
-/// A volatile or atomic access.
-pub fn ordered(body: &mut Body, _: Arms) {
+/// A volatile access, or two that are alike.
+pub fn volatile(body: &mut Body, _: Arms) {
     let array = body.global(WORDS);
     let (address, value) = (body.any_element(array).base, body.sure_or_constant(Type::I32));
-    let plain = Access::aligned(Align::new(4));
-    let atomic = Access { ordering: Ordering::SeqCst, ..plain.clone() };
-    let (access, flags) =
-        body.dice.pick(&[(&plain, Flags::VOLATILE), (&plain, Flags::VOLATILE), (&atomic, Flags::empty())]);
-    let accessing = |data: InstData| data.with_detail(Detail::Access(access.clone())).with_flags(flags);
-    let data = match body.dice.below(6) {
-        0 | 1 => accessing(InstData::new(Opcode::Store, Type::Void, &[address, value])),
-        2 => {
-            let op = body.dice.pick(&[AtomicOp::Add, AtomicOp::Xchg, AtomicOp::Or, AtomicOp::UMax]);
-            InstData::new(Opcode::AtomicRmw, Type::I32, &[address, value]).with_detail(Detail::Rmw(atomic, op))
-        }
-        _ => accessing(InstData::new(Opcode::Load, Type::I32, &[address])),
+    let data = if body.dice.one_in(3) {
+        InstData::new(Opcode::Store, Type::Void, &[address, value])
+    } else {
+        InstData::new(Opcode::Load, Type::I32, &[address])
     };
-    for _ in 0..1 + body.dice.below(2) {
-        let result = body.emit(data.clone());
-        if data.ty != Type::Void && !body.dice.one_in(3) {
-            body.consume(result);
+    body.once_or_twice(data.with_detail(Detail::Access(Access::aligned(Align::new(4)))).with_flags(Flags::VOLATILE));
+}
+
+impl Body<'_> {
+    /// Adds an access that must stay although it may be repeated, and its result unused.
+    pub fn once_or_twice(&mut self, data: InstData) {
+        for _ in 0..1 + self.dice.below(2) {
+            let result = self.emit(data.clone());
+            if !self.dice.one_in(3) {
+                self.consume_result(result);
+            }
         }
     }
 }

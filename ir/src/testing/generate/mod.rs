@@ -4,9 +4,13 @@
 //! are tracked, and seldom reach a branch, a divisor or an address. Their promises about aliasing hold by
 //! construction, as the interpreter does not check those.
 
+mod atomics;
 mod body;
 mod branches;
 mod calls;
+mod exits;
+mod facts;
+mod floats;
 mod guards;
 mod loops;
 mod memory;
@@ -40,18 +44,17 @@ pub(super) struct Kind {
 
 macro_rules! kinds {
     ($($emit:path: $weight:literal, $arms:literal, [$($feature:ident)*];)*) => {
-        /// Every kind of statement. The first needs no feature.
-        pub(super) static KINDS: &[Kind] = &[$(Kind {
+        &[$(Kind {
             needs: Features::empty()$(.union(Features::$feature))*,
             weight: $weight,
             arms: $arms,
             emit: $emit,
-        }),*];
+        }),*]
     };
 }
 
-// Each line gives the weight, the number of arms and the features needed.
-kinds! {
+/// Every kind of statement, with its weight, its number of arms and the features that it needs. The first needs none.
+pub(super) static KINDS: &[Kind] = kinds! {
     values::expression: 10, 0, [];
     values::logic: 2, 0, [];
     values::repetition: 5, 0, [];
@@ -84,17 +87,36 @@ kinds! {
     memory::pointer: 2, 0, [MEMORY];
     memory::bulk: 2, 0, [MEMORY];
     memory::escape: 2, 0, [MEMORY];
-    memory::ordered: 1, 0, [MEMORY VOLATILE];
+    memory::volatile: 1, 0, [MEMORY VOLATILE];
+    atomics::operations: 1, 0, [MEMORY VOLATILE];
+    atomics::hand_over: 1, 0, [MEMORY VOLATILE];
     memory::pair: 2, 0, [MEMORY AGGREGATES];
     guards::access: 3, 0, [MEMORY];
     guards::promising_loads: 1, 0, [MEMORY POISON];
+    facts::guarded_load: 1, 0, [MEMORY POISON];
+    exits::checked: 1, 0, [MEMORY EXITS];
+    exits::fatal: 1, 1, [EXITS];
     calls::direct: 8, 0, [CALLS];
     calls::indirect: 3, 0, [CALLS];
     calls::recursive: 2, 0, [RECURSION];
     calls::throw: 1, 0, [EXCEPTIONS];
     calls::bail_out: 1, 1, [EXCEPTIONS];
     calls::attempt: 3, 2, [EXCEPTIONS];
-}
+};
+
+/// Statements that start the entry function, where they are sure to run. Each weight is a percentage of all programs.
+///
+/// They have many variants, and a wrong pass may be wrong for only one. Left to chance, few would run in a short check.
+pub(super) static OPENINGS: &[Kind] = kinds! {
+    values::medley: 16, 0, [];
+    branches::switch: 10, 3, [SWITCHES];
+    floats::drill: 18, 0, [FLOATS LOOPS MEMORY];
+    facts::guarded_loads: 16, 0, [MEMORY POISON];
+    facts::guarded_call: 3, 0, [CALLS POISON];
+    exits::checked: 14, 0, [MEMORY EXITS];
+    atomics::operations: 12, 0, [MEMORY VOLATILE];
+    atomics::hand_over: 4, 0, [MEMORY VOLATILE];
+};
 
 pub(super) fn build(recipe: &Recipe) -> Case {
     let mut world = World::new(recipe.features);

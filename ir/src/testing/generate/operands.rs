@@ -162,6 +162,15 @@ impl Body<'_> {
         self.offer(condition)
     }
 
+    /// A condition that holds on about half of all inputs.
+    pub fn toss(&mut self) -> Value {
+        let param = self.func.params(self.func.entry())[0];
+        let (other, mask) = (self.sure(Type::I32), self.dice.pick(&[1, 2]));
+        let mixed = if other == param { param } else { self.op(Opcode::Add, &[param, other]) };
+        let (bit, cond) = (self.op_int(Opcode::And, mixed, mask), self.dice.pick(&[IntCond::Eq, IntCond::Ne]));
+        self.compare_int(cond, bit, 0)
+    }
+
     fn comparison(&mut self) -> Value {
         let cond = if self.dice.one_in(4) {
             self.dice.pick(&[IntCond::Eq, IntCond::Ne])

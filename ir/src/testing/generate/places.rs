@@ -69,13 +69,18 @@ impl Body<'_> {
         })
     }
 
-    /// The same place by way of an offset that is zero, though few analyses would see it.
+    /// The same place by way of a [hidden zero](Self::hidden_zero).
     pub fn disguise(&mut self, place: Place) -> Place {
+        let zero = self.hidden_zero();
+        Place { len: place.len, ..self.element(place, zero) }
+    }
+
+    /// An `i32` that is always zero, though few analyses would see it.
+    pub fn hidden_zero(&mut self) -> Value {
         let any = self.sure(Type::I32);
         let next = self.op_int(Opcode::Add, any, 1);
         let even = self.op(Opcode::Mul, &[any, next]);
-        let zero = self.op_int(Opcode::And, even, 1);
-        Place { len: place.len, ..self.element(place, zero) }
+        self.op_int(Opcode::And, even, 1)
     }
 
     pub fn keys(&self) -> Vec<u64> {

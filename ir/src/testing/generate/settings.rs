@@ -3,9 +3,8 @@
 use super::Arms;
 use super::body::{Body, Label};
 use super::places::Place;
+use super::values::DIVISIONS;
 use crate::{IntCond, Opcode, Type, Value};
-
-const DIVISIONS: [Opcode; 4] = [Opcode::UDiv, Opcode::SDiv, Opcode::URem, Opcode::SRem];
 
 /// A loop that divides by a value from outside it, whenever that is safe.
 pub fn dividing(body: &mut Body, _: Arms) {

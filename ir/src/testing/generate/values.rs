@@ -51,6 +51,13 @@ pub fn repetition(body: &mut Body, arms: Arms) {
     body.consume(value);
 }
 
+/// Several statements on the function's parameters, whose values are awkward more often than those derived from them.
+pub fn medley(body: &mut Body, arms: Arms) {
+    for emit in [repetition, logic, expression, repetition, logic, division] {
+        emit(body, arms);
+    }
+}
+
 /// Sets a variable, or exchanges two.
 pub fn assignment(body: &mut Body, _: Arms) {
     let index = body.dice.below(body.assignable);
@@ -158,7 +165,7 @@ pub fn aggregate(body: &mut Body, _: Arms) {
     body.consume_members(pair);
 }
 
-const DIVISIONS: [Opcode; 4] = [Opcode::UDiv, Opcode::SDiv, Opcode::URem, Opcode::SRem];
+pub const DIVISIONS: [Opcode; 4] = [Opcode::UDiv, Opcode::SDiv, Opcode::URem, Opcode::SRem];
 
 impl Body<'_> {
     /// Gives a variable a constant or another value.

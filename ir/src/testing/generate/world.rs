@@ -3,8 +3,8 @@
 use super::calls::Routine;
 use crate::testing::{Dice, Features, externals};
 use crate::{
-    Align, Constant, Data, Declaration, Definition, Intern, Linkage, Module, Relocation, Symbol, SymbolFlags,
-    SymbolKind, Tbaa, TbaaType, Type,
+    Align, Attrs, Constant, Data, Declaration, Definition, Editor, FnFlags, Function, Intern, Linkage, Memory, Module,
+    Relocation, Signature, Symbol, SymbolFlags, SymbolKind, Tbaa, TbaaType, Type,
 };
 
 /// The number of elements in each global array.
@@ -27,6 +27,8 @@ const fn variable(name: &'static str, element: Type, len: u64, linkage: Linkage)
 
 pub const WORDS: Global = variable(externals::WORDS, Type::I32, ARRAY_LEN, Linkage::Strong);
 pub const RECORD: Global = variable("record", Type::I32, 4, Linkage::Strong);
+pub const TURN: Global = variable(externals::TURN, Type::I32, 1, Linkage::Strong);
+pub const MESSAGE: Global = variable(externals::MESSAGE, Type::I32, 1, Linkage::Strong);
 pub const TABLE: Global = Global {
     flags: SymbolFlags::CONSTANT,
     is_writable: false,
@@ -86,6 +88,33 @@ impl World {
             |(&target, index)| Relocation { offset: index * 8u64, size: 8, target, addend: 0, minus: None };
         let data = || Data { runs: Vec::new(), relocations: targets.iter().zip(0..).map(relocation).collect() };
         self.variable(name, Linkage::Internal, flags, targets.len() as u64 * 8, data)
+    }
+
+    /// An internal constant array of floats.
+    pub fn floats(&mut self, name: &str, ty: Type, values: &[f64]) -> Symbol {
+        let bytes = |&value: &f64| match ty {
+            Type::F32 => (value as f32).to_le_bytes().to_vec(),
+            _ => value.to_le_bytes().to_vec(),
+        };
+        let data = || Data { runs: vec![(0, values.iter().flat_map(bytes).collect())], relocations: Vec::new() };
+        self.variable(name, Linkage::Internal, SymbolFlags::CONSTANT, values.len() as u64 * ty.size(), data)
+    }
+
+    /// A function that gives its `i32` back, and may be called anywhere.
+    pub fn identity(&mut self) -> (Symbol, Intern<Attrs>) {
+        let flags = FnFlags::SPECULATABLE | FnFlags::NOUNWIND | FnFlags::WILLRETURN | FnFlags::NOSYNC;
+        let attrs = Intern::new(Attrs { flags, memory: Memory::empty(), settings: Vec::new() });
+        let symbol = self.module.lookup("identity").unwrap_or_else(|| {
+            let mut func = Editor::new(Function::new(Intern::new(Signature::new(&[Type::I32], Type::I32))));
+            let (entry, param) = (func.entry(), func.params(func.entry())[0]);
+            func.at_end(entry).ret(Some(param));
+            func.set_attrs(Attrs::clone(&attrs));
+            let symbol =
+                self.module.declare_unique(Declaration::new("identity", SymbolKind::Function, Linkage::Strong));
+            self.module.define(symbol, Definition::Function(func.finish()));
+            symbol
+        });
+        (symbol, attrs)
     }
 
     /// The type info of an exception.

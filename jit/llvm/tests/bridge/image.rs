@@ -9,7 +9,7 @@ use samovar_llvm::{Compiler, Cpu, Format, Linker, SectionMemory, Symbols, emit};
 
 const ARENA_BYTES: usize = 16 << 20;
 /// What the backend itself may call.
-const SUPPORT: &str = "memcpy memmove memset _Unwind_Resume \
+const SUPPORT: &str = "memcpy memmove memset _Unwind_Resume __divti3 __udivti3 __modti3 __umodti3 \
     fmod fmodf fma fmaf floor floorf ceil ceilf trunc truncf fmin fminf fmax fmaxf";
 
 /// Executable memory that is never given back, since the unwinder may still know of it.
