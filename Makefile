@@ -59,7 +59,7 @@ bench ablation adaptation first-tier scaling:
 	@tests/setup.sh bench
 	@$(HARNESS) $@ $(ARGS)
 
-# GCC's torture programs, csmith's programs and damaged bitcode.
+# GCC's torture programs, csmith's programs, programs of mixed flags, and damaged bitcode.
 conformance:
 	@tests/setup.sh conformance
 	@$(HARNESS) conformance $(ARGS)
@@ -69,6 +69,7 @@ SAMOVAR_CASES ?= 1000000
 soak:
 	SAMOVAR_CASES=$(SAMOVAR_CASES) cargo test --release --package samovar-opt --test soak -- --nocapture
 	SAMOVAR_CASES=$$(($(SAMOVAR_CASES) / 20)) cargo test --release --package samovar-x64 --test native
+	SAMOVAR_CASES=$$(($(SAMOVAR_CASES) / 50 + 1)) cargo test --release --package samovar-jit --test generated -- --nocapture
 
 # Rewrites the expected output of the optimiser's file tests.
 bless:

@@ -4,12 +4,16 @@ use std::process::{Command, ExitCode};
 
 use anyhow::Result;
 use libtest_mimic::{Arguments, Trial};
+use samovar_tests::conformance::mixed;
 use samovar_tests::perf_events;
 use samovar_tests::process::{self, AMPLE_SECONDS, Behaviour, Status, run_tool};
 use samovar_tests::product::{Mode, Samovar};
 use samovar_tests::program::Program;
 use samovar_tests::toolchain::{Level, native_linker};
 use samovar_tests::workload::{Group, WORKLOADS, Workload};
+
+/// `make conformance` runs many more.
+const MIXED_PROGRAMS: u64 = 3;
 
 fn main() -> Result<ExitCode> {
     let mut runs = Runs { trials: Vec::new(), may_sample: perf_events::are_allowed() };
@@ -36,6 +40,11 @@ fn main() -> Result<ExitCode> {
             let (name, program) = (format!("program::{}::{level}", program.name), program.clone());
             runs.add(&name, modes, move |samovar, mode| program.check(samovar, level, mode));
         }
+    }
+    for seed in 1..=MIXED_PROGRAMS {
+        runs.add(&format!("mixed::{seed}"), Program::MODES.into(), move |samovar, mode| {
+            mixed::check(samovar, seed, mode)
+        });
     }
     let mut trials = runs.trials;
     // Neighbours share their builds. Run in that order, one thread would mostly wait for the other's compiler.

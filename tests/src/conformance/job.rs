@@ -5,7 +5,7 @@ use std::fmt;
 use anyhow::{Context, Result};
 use serde::{Deserialize, Serialize};
 
-use super::{corruption, csmith, torture};
+use super::{corruption, csmith, mixed, torture};
 use crate::process::{self, Status};
 use crate::product::{Mode, Samovar};
 use crate::program::Program;
@@ -20,6 +20,7 @@ pub(super) enum Job {
     Csmith(u64, Level, Mode),
     Eval(u64, Level),
     Corruption(u64),
+    Mixed(u64, Mode),
     Threads(String, Level, Mode),
 }
 
@@ -40,6 +41,7 @@ impl Job {
                 outcome.require_behaviour(&case.native.behaviour)
             }
             Self::Corruption(seed) => corruption::check(samovar, seed),
+            Self::Mixed(seed, mode) => mixed::check(samovar, seed, mode),
             Self::Threads(ref name, level, mode) => {
                 let program = Program::all()?.into_iter().find(|program| program.name == *name);
                 let program = program.context("the program is gone")?;
@@ -57,6 +59,7 @@ impl fmt::Display for Job {
             Self::Csmith(seed, level, mode) => write!(f, "csmith/{seed} {level} {mode}"),
             Self::Eval(seed, level) => write!(f, "eval/{seed} {level}"),
             Self::Corruption(seed) => write!(f, "corruption/{seed}"),
+            Self::Mixed(seed, mode) => write!(f, "mixed/{seed} {mode}"),
             Self::Threads(name, level, mode) => write!(f, "threads/{name} {level} {mode}"),
         }
     }

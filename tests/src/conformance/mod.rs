@@ -5,6 +5,7 @@
 pub mod corruption;
 mod csmith;
 mod job;
+pub mod mixed;
 mod plan;
 mod progress;
 mod torture;
@@ -34,6 +35,8 @@ enum Suite {
     Eval,
     /// 2,000 damaged bitcode files through `samovar opt`
     Corruption,
+    /// 300 generated programs of several files, each with flags of its own
+    Mixed,
     /// The threaded test programs, 100 times in a row
     Threads,
 }
@@ -42,7 +45,7 @@ enum Suite {
 #[derive(Args, Debug)]
 pub struct Options {
     /// The suites to run
-    #[arg(long, value_delimiter = ',', default_value = "torture,csmith,eval,corruption")]
+    #[arg(long, value_delimiter = ',', default_value = "torture,csmith,eval,corruption,mixed")]
     suite: Vec<Suite>,
     /// Use these seeds, without END, instead of counting up from 1
     #[arg(long, value_name = "START..END", value_parser = parse_range)]
@@ -56,7 +59,7 @@ pub struct Options {
     /// How far the front end optimises
     #[arg(long, value_delimiter = ',', default_value = "O0,O2")]
     level: Vec<Level>,
-    /// How to run the programs [default: baseline,warm,one-core,warm-optimized,stress; for threads: adaptive,stress]
+    /// How to run the programs [default: baseline,warm,one-core,warm-optimized,stress; for mixed and threads: adaptive,stress]
     #[arg(long, value_delimiter = ',')]
     mode: Option<Vec<Mode>>,
     /// Only the checks that failed when they last ran

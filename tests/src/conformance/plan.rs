@@ -18,6 +18,7 @@ const CSMITH_PROGRAMS: usize = 1000;
 const EVAL_PROGRAMS: usize = 200;
 const EVAL_NATIVE_LIMIT: Duration = Duration::from_millis(10);
 const CORRUPTIONS: usize = 2000;
+const MIXED_PROGRAMS: usize = 300;
 
 impl Options {
     /// The jobs of `suite` that the options select.
@@ -39,6 +40,11 @@ impl Options {
                 self.at_levels(seeds).into_iter().map(|(seed, level)| Job::Eval(seed, level)).collect()
             }
             Suite::Corruption => seeds.take(count(CORRUPTIONS)).map(Job::Corruption).collect(),
+            Suite::Mixed => {
+                let modes = self.mode.as_deref().unwrap_or(&Program::MODES);
+                let in_modes = |seed| modes.iter().map(move |&mode| Job::Mixed(seed, mode));
+                seeds.take(count(MIXED_PROGRAMS)).flat_map(in_modes).collect()
+            }
             Suite::Threads => {
                 let names = Program::all()?.into_iter().filter(Program::is_threaded).map(|program| program.name);
                 self.in_modes(self.at_levels(names), &Program::MODES, Job::Threads)
