@@ -64,12 +64,14 @@ conformance:
 	@tests/setup.sh conformance
 	@$(HARNESS) conformance $(ARGS)
 
-# The property tests, at length. SAMOVAR_CASES and SAMOVAR_SEED say how many cases, and from which on.
+# The property tests at length, and the reader on ten times as many damaged files.
+# SAMOVAR_CASES and SAMOVAR_SEED say how many cases, and from which on.
 SAMOVAR_CASES ?= 1000000
 soak:
 	SAMOVAR_CASES=$(SAMOVAR_CASES) cargo test --release --package samovar-opt --test soak -- --nocapture
 	SAMOVAR_CASES=$$(($(SAMOVAR_CASES) / 20)) cargo test --release --package samovar-x64 --test native
 	SAMOVAR_CASES=$$(($(SAMOVAR_CASES) / 50 + 1)) cargo test --release --package samovar-jit --test generated -- --nocapture
+	SAMOVAR_CASES=$$(($(SAMOVAR_CASES) * 10)) cargo test --release --package samovar-tests --test reader damage
 
 # Rewrites the expected output of the optimiser's file tests.
 bless:

@@ -7,11 +7,11 @@ use std::path::{Path, PathBuf};
 
 use anyhow::Result;
 
-use crate::artifacts::{files_matching, in_cache, in_package, read, stem};
+use crate::artifacts::{cached, files_matching, in_cache, in_package, read, stem};
 use crate::case::Recipe;
 use crate::process::AMPLE_SECONDS;
 use crate::product::{Mode, Samovar};
-use crate::toolchain::Level;
+use crate::toolchain::{Level, compile_to_bitcode, fingerprint_source};
 
 /// A test program.
 #[derive(Clone, Debug)]
@@ -54,6 +54,15 @@ impl Program {
     pub fn concerns_sampler(&self) -> bool {
         self.is_threaded()
             || ["fork", "descriptors", "signal", "malloc", "exit"].iter().any(|word| self.name.contains(word))
+    }
+
+    /// The program's bitcode, with debug information.
+    pub fn bitcode_with_lines(&self, level: Level) -> Result<PathBuf> {
+        let Recipe { source, flags, folder, .. } = &self.recipe;
+        let flags = [flags, &["-g".to_owned()][..]].concat();
+        cached(folder.join(format!("{level}-g.bc")), fingerprint_source(source)?, |_, result| {
+            compile_to_bitcode(source, &flags, level, result)
+        })
     }
 
     /// Fails unless the program behaves as its native build does, while it is being recompiled.

@@ -33,7 +33,8 @@ pub fn check(samovar: &Samovar, seed: u64) -> Result<()> {
     Ok(fs::remove_dir_all(folder)?)
 }
 
-fn intact_bitcode(with_debug_info: bool) -> Result<Vec<u8>> {
+/// The file that is damaged.
+pub fn intact_bitcode(with_debug_info: bool) -> Result<Vec<u8>> {
     let source = in_package("fixtures/word_count.c");
     let debug_flag = if with_debug_info { "-g" } else { "-g0" };
     // Without the checkout's path in it, a seed gives the same file everywhere.
@@ -44,7 +45,8 @@ fn intact_bitcode(with_debug_info: bool) -> Result<Vec<u8>> {
     })?)
 }
 
-fn damage(bytes: &mut Vec<u8>, rng: &mut Rng) {
+/// Changes, removes or cuts off some of `bytes`.
+pub fn damage(bytes: &mut Vec<u8>, rng: &mut Rng) {
     let at = rng.usize(..bytes.len());
     let end = bytes.len().min(at + rng.usize(2..=16));
     match rng.u8(..10) {

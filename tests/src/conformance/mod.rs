@@ -8,6 +8,7 @@ mod job;
 pub mod mixed;
 mod plan;
 mod progress;
+pub mod reader;
 mod torture;
 
 use std::collections::BTreeSet;
@@ -37,6 +38,8 @@ enum Suite {
     Corruption,
     /// 300 generated programs of several files, each with flags of its own
     Mixed,
+    /// The bitcode of the torture and csmith programs, test programs and workloads, against LLVM's reader
+    Reader,
     /// The threaded test programs, 100 times in a row
     Threads,
 }
@@ -45,7 +48,7 @@ enum Suite {
 #[derive(Args, Debug)]
 pub struct Options {
     /// The suites to run
-    #[arg(long, value_delimiter = ',', default_value = "torture,csmith,eval,corruption,mixed")]
+    #[arg(long, value_delimiter = ',', default_value = "torture,csmith,eval,corruption,mixed,reader")]
     suite: Vec<Suite>,
     /// Use these seeds, without END, instead of counting up from 1
     #[arg(long, value_name = "START..END", value_parser = parse_range)]

@@ -17,6 +17,7 @@ fn unusable_files_are_refused() {
     assert_refused("", "empty");
     assert_refused("\ndefine oops", "line:2:8");
     assert_refused("target triple = \"aarch64-unknown-linux-gnu\"", "aarch64");
+    assert_refused("target triple = \"x86_64-apple-macosx\"", "macosx");
     let module = lift("whole.ll", "define void @f() { ret void }").unwrap();
     let bitcode = emit(&module, Format::Bitcode, &Cpu::default()).unwrap();
     assert_refused(&bitcode[..bitcode.len() / 2], "truncated");
@@ -48,5 +49,18 @@ fn bad_assembly_is_an_error_and_the_compiler_goes_on() {
         assert!(message.contains("for f:") && message.contains("bogus"), "{message}");
         assert!(compiler.assemble("bogus").unwrap_err().to_string().contains("bogus"));
         assert!(compiler.assemble("nop").unwrap().starts_with(b"\x7fELF"));
+    }
+}
+
+#[test]
+fn a_wrong_call_of_an_intrinsic_never_reaches_the_backend() {
+    let module =
+        lift("a.ll", "define void @f(ptr %p) { call void @llvm.va_copy.p0(ptr %p, ptr %p)\n ret void }").unwrap();
+    let text = samovar_ir::text::print(&module);
+    for (name, cause) in [("llvm.prefetch.p0", "ntrinsic"), ("llvm.no.such", "unsupported intrinsic: llvm.no.such")] {
+        let module = samovar_ir::text::parse(&text.replace("llvm.va_copy.p0", name)).unwrap();
+        let message =
+            compile(&module, &mut Compiler::new(Effort::Full, &Cpu::default()).unwrap()).unwrap_err().to_string();
+        assert!(message.contains("for f:") && message.contains(cause), "{message}");
     }
 }
