@@ -3,12 +3,15 @@
 use std::borrow::Cow;
 use std::ops::Range;
 
-use inkwell::llvm_sys::target_machine::{LLVMCodeGenFileType, LLVMCodeGenOptLevel, LLVMCodeModel};
-use inkwell::llvm_sys::{LLVMModuleFlagBehavior, LLVMVisibility};
+use inkwell::intrinsics::Intrinsic;
+use inkwell::module::{FlagBehavior, Module};
+use inkwell::targets::{CodeModel, FileType};
+use inkwell::{GlobalVisibility, OptimizationLevel};
 use samovar_ir::{CallInfo, Callee, Function, Name, Symbol, Tail};
 
-use crate::lower::{BASELINE_CPU, Lowerer, Purpose, Unit};
-use crate::sys::{Machine, Module, intrinsic_id};
+use crate::lower::{BASELINE_CPU, Purpose, Unit};
+use crate::machine::{Machine, verify};
+use crate::sys::Session;
 use crate::tags::take_tags;
 use crate::{Cpu, Error, guard};
 
@@ -75,24 +78,24 @@ pub struct Object {
 }
 
 /// A code generator for one level of effort. Making one is costly, so it should be reused.
+///
+/// Each compilation has a context of its own, so that none of its memory outlives it.
 pub struct Compiler {
     machine: Machine,
-    lowerer: Lowerer,
+    purpose: Purpose,
+    cpu: Cpu,
 }
-
-// SAFETY: every handle inside belongs to the compiler's own context, which moves with it and is tied to no thread.
-unsafe impl Send for Compiler {}
 
 impl Compiler {
     /// A compiler whose code runs on `cpu`.
     pub fn new(effort: Effort, cpu: &Cpu) -> Result<Compiler, Error> {
         let (purpose, name, features, level) = match effort {
-            Effort::Fast => (Purpose::Fast, BASELINE_CPU, "", LLVMCodeGenOptLevel::LLVMCodeGenLevelNone),
-            Effort::Full => (Purpose::Full, cpu.name(), cpu.features(), LLVMCodeGenOptLevel::LLVMCodeGenLevelDefault),
+            Effort::Fast => (Purpose::Fast, BASELINE_CPU, "", OptimizationLevel::None),
+            Effort::Full => (Purpose::Full, cpu.name(), cpu.features(), OptimizationLevel::Default),
         };
-        let machine = Machine::new(name, features, level, LLVMCodeModel::LLVMCodeModelSmall);
+        let machine = Machine::new(name, features, level, CodeModel::Small);
         let machine = machine.map_err(|report| Error::codegen(name, &report))?;
-        Ok(Compiler { machine, lowerer: Lowerer::new(purpose, cpu) })
+        Ok(Compiler { machine, purpose, cpu: cpu.clone() })
     }
 
     /// Compiles `functions` to one position-independent ELF object with unwind tables, each under its name.
@@ -106,15 +109,16 @@ impl Compiler {
         notes: Notes,
     ) -> Result<Object, Error> {
         let subject = functions.first().map_or("no function", |&(name, _)| name);
-        let module = self.machine.new_module(&self.lowerer.context);
-        let mut unit = Unit::new(&mut self.lowerer, &module, symbols);
-        unit.add_flag("RtLibUseGOT", LLVMModuleFlagBehavior::LLVMModuleFlagBehaviorWarning, 1);
+        let session = Session::new(false);
+        let module = self.machine.new_module(&session);
+        let mut unit = Unit::new(&session, module, self.purpose, &self.cpu, symbols);
+        unit.add_flag("RtLibUseGOT", FlagBehavior::Warning, 1);
         for &(name, func) in functions {
-            if module.global(name).is_some() {
+            if unit.named(name).is_some() {
                 return Err(Error::codegen(name, "it is defined twice"));
             }
             let function = unit.declare_function(name, func);
-            function.set_visibility(LLVMVisibility::LLVMProtectedVisibility);
+            function.as_global_value().set_visibility(GlobalVisibility::Protected);
             unit.defined.push(function);
         }
         let mut has_source = false;
@@ -125,7 +129,7 @@ impl Compiler {
         if has_source && notes.is_debugged {
             unit.add_fences(functions.iter().map(|&(_, func)| func));
         }
-        drop(unit);
+        let module = unit.finish();
         // The IR's verifier does not know LLVM's rules for these calls, and the backend trusts them.
         let calls = functions.iter().flat_map(|&(_, func)| func.all_insts().filter_map(|inst| func[inst].call()));
         let mut unchecked = calls.filter(|call| call.callee != Callee::Value || call.tail == Tail::Must).peekable();
@@ -133,27 +137,28 @@ impl Compiler {
             if let Some(name) = unchecked.find_map(unknown_intrinsic) {
                 return Err(Error::codegen(subject, &format!("unsupported intrinsic: {name}")));
             }
-            module.verify().map_err(|report| Error::codegen(subject, &report))?;
+            verify(&module).map_err(|report| Error::codegen(subject, &report))?;
         }
-        let mut bytes = self.generate(subject, module)?;
+        let mut bytes = self.generate(subject, &session, module)?;
         let tags = if notes.wants_tags { take_tags(&mut bytes, has_source) } else { Ok(Vec::new()) };
         Ok(Object { bytes, tags: tags.map_err(|cause| Error::codegen(subject, &cause.to_string()))? })
     }
 
     /// Assembles what stands outside any function to an ELF object.
     pub fn assemble(&mut self, asm: &str) -> Result<Vec<u8>, Error> {
-        let module = self.machine.new_module(&self.lowerer.context);
-        module.set_asm(asm);
-        self.generate("module-level assembly", module)
+        let session = Session::new(false);
+        let module = self.machine.new_module(&session);
+        module.set_inline_assembly(asm);
+        self.generate("module-level assembly", &session, module)
     }
 
-    fn generate(&self, subject: &str, module: Module) -> Result<Vec<u8>, Error> {
-        let generate = || self.machine.generate(&self.lowerer.context, module, LLVMCodeGenFileType::LLVMObjectFile);
+    fn generate(&self, subject: &str, session: &Session, module: Module) -> Result<Vec<u8>, Error> {
+        let generate = || self.machine.generate(session, module, FileType::Object);
         guard::generating(subject, generate).map_err(|report| Error::codegen(subject, &report))
     }
 }
 
 fn unknown_intrinsic(call: &CallInfo) -> Option<Name> {
     let Callee::Intrinsic(name) = call.callee else { return None };
-    (intrinsic_id(&name) == 0).then_some(name)
+    Intrinsic::find(&name).is_none().then_some(name)
 }

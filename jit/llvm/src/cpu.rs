@@ -2,9 +2,8 @@
 
 use std::sync::LazyLock;
 
+use inkwell::targets::TargetMachine;
 use samovar_ir::feature_state;
-
-use crate::sys::host_cpu;
 
 /// A CPU, by LLVM's name and features. The default is the host, which is only examined when the answer is needed.
 #[derive(Clone, Debug, Default, PartialEq, Eq, Hash)]
@@ -44,7 +43,9 @@ impl Cpu {
     }
 
     fn resolved(&self) -> &(String, String) {
-        static HOST: LazyLock<(String, String)> = LazyLock::new(host_cpu);
+        static HOST: LazyLock<(String, String)> = LazyLock::new(|| {
+            (TargetMachine::get_host_cpu_name().to_string(), TargetMachine::get_host_cpu_features().to_string())
+        });
         self.0.as_ref().unwrap_or_else(|| &HOST)
     }
 }

@@ -1,15 +1,19 @@
 //! Writing a whole module for ahead-of-time use.
 
-use inkwell::llvm_sys::LLVMModuleFlagBehavior::*;
-use inkwell::llvm_sys::target_machine::{LLVMCodeGenFileType, LLVMCodeGenOptLevel, LLVMCodeModel};
+use inkwell::OptimizationLevel;
+use inkwell::module::FlagBehavior;
+use inkwell::targets::{CodeModel, FileType};
 use samovar_ir::{Module, Symbol};
 
-use crate::lower::{Lowerer, Purpose, Unit};
-use crate::sys::Machine;
+use crate::lower::{Purpose, Unit};
+use crate::machine::{Machine, verify};
+use crate::sys::Session;
 use crate::{Cpu, Error, Symbols, guard};
 
 /// With more data than this, not all of it is sure to be within reach of the code.
 const SMALL_MODEL_BYTES: u64 = 1 << 30;
+/// The number by which a module's flag names the medium code model.
+const MEDIUM_MODEL: u64 = 3;
 const SUBJECT: &str = "the module";
 
 /// The form in which a module is written.
@@ -35,26 +39,27 @@ pub fn emit(module: &Module, format: Format, cpu: &Cpu) -> Result<Vec<u8>, Error
 fn write(module: &Module, format: Format, cpu: &Cpu) -> Result<Vec<u8>, String> {
     let data = module.symbols().fold(0, |bytes, symbol| module[symbol].size.saturating_add(bytes));
     let is_small = data <= SMALL_MODEL_BYTES;
-    let model = if is_small { LLVMCodeModel::LLVMCodeModelSmall } else { LLVMCodeModel::LLVMCodeModelMedium };
-    let machine = Machine::new(cpu.name(), cpu.features(), LLVMCodeGenOptLevel::LLVMCodeGenLevelDefault, model)?;
-    let mut lowerer = Lowerer::new(Purpose::AheadOfTime, cpu);
-    lowerer.keeps_type_paths = matches!(format, Format::Text | Format::Bitcode);
-    let (output, names) = (machine.new_module(&lowerer.context), Names(module));
-    let mut unit = Unit::new(&mut lowerer, &output, &names);
+    let model = if is_small { CodeModel::Small } else { CodeModel::Medium };
+    let machine = Machine::new(cpu.name(), cpu.features(), OptimizationLevel::Default, model)?;
+    let (session, names) = (Session::new(false), Names(module));
+    let mut unit = Unit::new(&session, machine.new_module(&session), Purpose::AheadOfTime, cpu, &names);
+    if matches!(format, Format::Text | Format::Bitcode) {
+        unit.keep_type_paths();
+    }
     for key in ["PIC Level", "PIE Level"] {
-        unit.add_flag(key, LLVMModuleFlagBehaviorWarning, 2);
+        unit.add_flag(key, FlagBehavior::Warning, 2);
     }
     if !is_small {
-        // The flag's numbers leave out the C API's two defaults.
-        unit.add_flag("Code Model", LLVMModuleFlagBehaviorError, model as u64 - 2);
+        unit.add_flag("Code Model", FlagBehavior::Error, MEDIUM_MODEL);
     }
     unit.define_module(module)?;
-    output.verify()?;
+    let output = unit.finish();
+    verify(&output)?;
     match format {
-        Format::Text => Ok(output.to_text().into()),
-        Format::Bitcode => Ok(output.to_bitcode()),
-        Format::Object => machine.generate(&lowerer.context, output, LLVMCodeGenFileType::LLVMObjectFile),
-        Format::Assembly => machine.generate(&lowerer.context, output, LLVMCodeGenFileType::LLVMAssemblyFile),
+        Format::Text => Ok(output.print_to_string().to_bytes().into()),
+        Format::Bitcode => Ok(output.write_bitcode_to_memory().as_slice().into()),
+        Format::Object => machine.generate(&session, output, FileType::Object),
+        Format::Assembly => machine.generate(&session, output, FileType::Assembly),
     }
 }
 

@@ -2,10 +2,13 @@
 
 use std::sync::LazyLock;
 
-use inkwell::llvm_sys::*;
+use crate::sys;
+use inkwell::attributes::Attribute;
+use inkwell::context::Context;
+use inkwell::llvm_sys::{LLVMGEPFlagInBounds, LLVMGEPFlagNUSW, LLVMGEPFlagNUW};
+use inkwell::values::{FastMathFlags, InstructionOpcode, InstructionValue, LLVMTailCallKind};
+use inkwell::{AtomicOrdering, AtomicRMWBinOp, FloatPredicate, GlobalVisibility, IntPredicate};
 use samovar_ir::{AtomicOp, Flags, FnFlags, IntCond, Memory, Opcode, Ordering, ParamFlags, Tail, Visibility};
-
-use crate::sys::{Context, Val, attribute_kind};
 
 /// Declares a function from our values to LLVM's; a `partial` one gives an option.
 macro_rules! correspondence {
@@ -21,39 +24,32 @@ macro_rules! correspondence {
     };
 }
 
-correspondence!(partial lower_opcode: Opcode = LLVMOpcode {
-    Add = LLVMAdd, Sub = LLVMSub, Mul = LLVMMul, UDiv = LLVMUDiv, SDiv = LLVMSDiv, URem = LLVMURem, SRem = LLVMSRem,
-    And = LLVMAnd, Or = LLVMOr, Xor = LLVMXor, Shl = LLVMShl, LShr = LLVMLShr, AShr = LLVMAShr,
-    FAdd = LLVMFAdd, FSub = LLVMFSub, FMul = LLVMFMul, FDiv = LLVMFDiv, FRem = LLVMFRem, FNeg = LLVMFNeg,
-    Trunc = LLVMTrunc, ZExt = LLVMZExt, SExt = LLVMSExt, FpTrunc = LLVMFPTrunc, FpExt = LLVMFPExt,
-    FpToUi = LLVMFPToUI, FpToSi = LLVMFPToSI, UiToFp = LLVMUIToFP, SiToFp = LLVMSIToFP,
-    PtrToInt = LLVMPtrToInt, IntToPtr = LLVMIntToPtr, Bitcast = LLVMBitCast, SpaceCast = LLVMAddrSpaceCast,
-    ICmp = LLVMICmp, FCmp = LLVMFCmp, Select = LLVMSelect, Freeze = LLVMFreeze,
-    ExtractLane = LLVMExtractElement, InsertLane = LLVMInsertElement, Shuffle = LLVMShuffleVector,
-    Load = LLVMLoad, Store = LLVMStore, AtomicRmw = LLVMAtomicRMW, CmpXchg = LLVMAtomicCmpXchg, Fence = LLVMFence,
+correspondence!(partial lower_opcode: Opcode = InstructionOpcode {
+    Add = Add, Sub = Sub, Mul = Mul, UDiv = UDiv, SDiv = SDiv, URem = URem, SRem = SRem,
+    And = And, Or = Or, Xor = Xor, Shl = Shl, LShr = LShr, AShr = AShr,
+    FAdd = FAdd, FSub = FSub, FMul = FMul, FDiv = FDiv, FRem = FRem, FNeg = FNeg,
+    Trunc = Trunc, ZExt = ZExt, SExt = SExt, FpTrunc = FPTrunc, FpExt = FPExt,
+    FpToUi = FPToUI, FpToSi = FPToSI, UiToFp = UIToFP, SiToFp = SIToFP,
+    PtrToInt = PtrToInt, IntToPtr = IntToPtr, Bitcast = BitCast, SpaceCast = AddrSpaceCast,
+    ICmp = ICmp, FCmp = FCmp, Select = Select, Freeze = Freeze,
+    ExtractLane = ExtractElement, InsertLane = InsertElement, Shuffle = ShuffleVector,
+    Load = Load, Store = Store, AtomicRmw = AtomicRMW, CmpXchg = AtomicCmpXchg, Fence = Fence,
 });
 
-correspondence!(lower_int_cond: IntCond = LLVMIntPredicate {
-    Eq = LLVMIntEQ, Ne = LLVMIntNE, Ult = LLVMIntULT, Ule = LLVMIntULE, Ugt = LLVMIntUGT, Uge = LLVMIntUGE,
-    Slt = LLVMIntSLT, Sle = LLVMIntSLE, Sgt = LLVMIntSGT, Sge = LLVMIntSGE,
+correspondence!(lower_int_cond: IntCond = IntPredicate {
+    Eq = EQ, Ne = NE, Ult = ULT, Ule = ULE, Ugt = UGT, Uge = UGE, Slt = SLT, Sle = SLE, Sgt = SGT, Sge = SGE,
 });
 
-correspondence!(lower_ordering: Ordering = LLVMAtomicOrdering {
-    NotAtomic = LLVMAtomicOrderingNotAtomic, Unordered = LLVMAtomicOrderingUnordered,
-    Monotonic = LLVMAtomicOrderingMonotonic, Acquire = LLVMAtomicOrderingAcquire, Release = LLVMAtomicOrderingRelease,
-    AcqRel = LLVMAtomicOrderingAcquireRelease, SeqCst = LLVMAtomicOrderingSequentiallyConsistent,
+correspondence!(lower_ordering: Ordering = AtomicOrdering {
+    NotAtomic = NotAtomic, Unordered = Unordered, Monotonic = Monotonic, Acquire = Acquire, Release = Release,
+    AcqRel = AcquireRelease, SeqCst = SequentiallyConsistent,
 });
 
-correspondence!(lower_atomic_op: AtomicOp = LLVMAtomicRMWBinOp {
-    Xchg = LLVMAtomicRMWBinOpXchg, Add = LLVMAtomicRMWBinOpAdd, Sub = LLVMAtomicRMWBinOpSub,
-    And = LLVMAtomicRMWBinOpAnd, Nand = LLVMAtomicRMWBinOpNand, Or = LLVMAtomicRMWBinOpOr, Xor = LLVMAtomicRMWBinOpXor,
-    Max = LLVMAtomicRMWBinOpMax, Min = LLVMAtomicRMWBinOpMin,
-    UMax = LLVMAtomicRMWBinOpUMax, UMin = LLVMAtomicRMWBinOpUMin,
-    FAdd = LLVMAtomicRMWBinOpFAdd, FSub = LLVMAtomicRMWBinOpFSub,
-    FMax = LLVMAtomicRMWBinOpFMax, FMin = LLVMAtomicRMWBinOpFMin,
-    FMaximum = LLVMAtomicRMWBinOpFMaximum, FMinimum = LLVMAtomicRMWBinOpFMinimum,
-    UIncWrap = LLVMAtomicRMWBinOpUIncWrap, UDecWrap = LLVMAtomicRMWBinOpUDecWrap,
-    USubCond = LLVMAtomicRMWBinOpUSubCond, USubSat = LLVMAtomicRMWBinOpUSubSat,
+correspondence!(lower_atomic_op: AtomicOp = AtomicRMWBinOp {
+    Xchg = Xchg, Add = Add, Sub = Sub, And = And, Nand = Nand, Or = Or, Xor = Xor,
+    Max = Max, Min = Min, UMax = UMax, UMin = UMin,
+    FAdd = FAdd, FSub = FSub, FMax = FMax, FMin = FMin, FMaximum = FMaximum, FMinimum = FMinimum,
+    UIncWrap = UIncWrap, UDecWrap = UDecWrap, USubCond = USubCond, USubSat = USubSat,
 });
 
 correspondence!(lower_tail: Tail = LLVMTailCallKind {
@@ -61,62 +57,54 @@ correspondence!(lower_tail: Tail = LLVMTailCallKind {
     Must = LLVMTailCallKindMustTail, Never = LLVMTailCallKindNoTail,
 });
 
-correspondence!(lower_visibility: Visibility = LLVMVisibility {
-    Default = LLVMDefaultVisibility, Protected = LLVMProtectedVisibility, Hidden = LLVMHiddenVisibility,
+correspondence!(lower_visibility: Visibility = GlobalVisibility {
+    Default = Default, Protected = Protected, Hidden = Hidden,
 });
 
 /// LLVM's float predicates, indexed by the bits of a `FloatCond`.
-#[rustfmt::skip]
-pub const FLOAT_PREDICATES: [LLVMRealPredicate; 16] = {
-    use LLVMRealPredicate::*;
-    [
-        LLVMRealPredicateFalse, LLVMRealOEQ, LLVMRealOGT, LLVMRealOGE, LLVMRealOLT, LLVMRealOLE, LLVMRealONE,
-        LLVMRealORD, LLVMRealUNO, LLVMRealUEQ, LLVMRealUGT, LLVMRealUGE, LLVMRealULT, LLVMRealULE, LLVMRealUNE,
-        LLVMRealPredicateTrue,
-    ]
+pub const FLOAT_PREDICATES: [FloatPredicate; 16] = {
+    use FloatPredicate::*;
+    [PredicateFalse, OEQ, OGT, OGE, OLT, OLE, ONE, ORD, UNO, UEQ, UGT, UGE, ULT, ULE, UNE, PredicateTrue]
 };
 
-/// A flag that LLVM keeps on an instruction itself, with the way to set it.
-pub type FlagAccess = (Flags, fn(&Val));
-
-/// The flags that LLVM's instruction for `opcode` carries, apart from those of fast math.
-pub fn carried_flags(opcode: Opcode) -> &'static [FlagAccess] {
+/// Gives `inst`, which stands for `opcode`, those of `flags` that it can carry.
+pub fn set_flags(inst: InstructionValue, opcode: Opcode, flags: Flags) {
     use Opcode::*;
-    const VOLATILE: FlagAccess = (Flags::VOLATILE, Val::set_volatile);
-    const SINGLETHREAD: FlagAccess = (Flags::SINGLETHREAD, Val::set_single_thread);
-    match opcode {
-        Add | Sub | Mul | Shl | Trunc => &[(Flags::NUW, Val::set_nuw), (Flags::NSW, Val::set_nsw)],
-        UDiv | SDiv | LShr | AShr => &[(Flags::EXACT, Val::set_exact)],
-        Or => &[(Flags::DISJOINT, Val::set_disjoint)],
-        ZExt | UiToFp => &[(Flags::NNEG, Val::set_nneg)],
-        ICmp => &[(Flags::SAMESIGN, Val::set_samesign)],
-        Load | Store | AtomicRmw => &[VOLATILE, SINGLETHREAD],
-        CmpXchg => &[VOLATILE, SINGLETHREAD, (Flags::WEAK, Val::set_weak)],
-        Fence => &[SINGLETHREAD],
-        _ => &[],
+    for flag in flags - Flags::FAST_MATH {
+        // inkwell refuses a flag that the instruction cannot carry.
+        match (flag, opcode) {
+            (Flags::NUW, _) => _ = inst.set_no_unsigned_wrap_flag(true),
+            (Flags::NSW, _) => _ = inst.set_no_signed_wrap_flag(true),
+            (Flags::EXACT, _) => _ = inst.set_exact_flag(true),
+            (Flags::DISJOINT, _) => _ = inst.set_disjoint_flag(true),
+            (Flags::SAMESIGN, _) => _ = inst.set_same_sign_flag(true),
+            (Flags::VOLATILE, _) => _ = inst.set_volatile(true),
+            (Flags::NNEG, ZExt) => _ = inst.set_non_negative_flag(true),
+            (Flags::NNEG, UiToFp) => sys::set_non_negative(inst, true),
+            (Flags::WEAK, CmpXchg) => sys::set_weak(inst, true),
+            (Flags::SINGLETHREAD, Load | Store | AtomicRmw | CmpXchg | Fence) => sys::set_single_thread(inst, true),
+            _ => {}
+        }
+    }
+    if flags.intersects(Flags::FAST_MATH) {
+        _ = inst
+            .set_fast_math_flags(FAST_MATH.iter().filter(|(ours, _)| flags.contains(*ours)).map(|it| it.1).collect());
     }
 }
 
-/// Flags that LLVM keeps as the bits of one number.
-pub struct FlagBits(&'static [(Flags, u32)]);
+const FAST_MATH: [(Flags, FastMathFlags); 7] = [
+    (Flags::REASSOC, FastMathFlags::AllowReassoc),
+    (Flags::NNAN, FastMathFlags::NoNaNs),
+    (Flags::NINF, FastMathFlags::NoInfs),
+    (Flags::NSZ, FastMathFlags::NoSignedZeros),
+    (Flags::ARCP, FastMathFlags::AllowReciprocal),
+    (Flags::CONTRACT, FastMathFlags::AllowContract),
+    (Flags::AFN, FastMathFlags::ApproxFunc),
+];
 
-pub const FAST_MATH: FlagBits = FlagBits(&[
-    (Flags::REASSOC, LLVMFastMathAllowReassoc),
-    (Flags::NNAN, LLVMFastMathNoNaNs),
-    (Flags::NINF, LLVMFastMathNoInfs),
-    (Flags::NSZ, LLVMFastMathNoSignedZeros),
-    (Flags::ARCP, LLVMFastMathAllowReciprocal),
-    (Flags::CONTRACT, LLVMFastMathAllowContract),
-    (Flags::AFN, LLVMFastMathApproxFunc),
-]);
-
-pub const OFFSET_FLAGS: FlagBits =
-    FlagBits(&[(Flags::INBOUNDS, LLVMGEPFlagInBounds), (Flags::NSW, LLVMGEPFlagNUSW), (Flags::NUW, LLVMGEPFlagNUW)]);
-
-impl FlagBits {
-    pub fn lower(&self, flags: Flags) -> u32 {
-        self.0.iter().filter(|&&(flag, _)| flags.contains(flag)).map(|(_, bit)| bit).sum()
-    }
+pub fn lower_offset_flags(flags: Flags) -> u32 {
+    let all = [(Flags::INBOUNDS, LLVMGEPFlagInBounds), (Flags::NSW, LLVMGEPFlagNUSW), (Flags::NUW, LLVMGEPFlagNUW)];
+    all.iter().filter(|&&(flag, _)| flags.contains(flag)).map(|(_, bit)| bit).sum()
 }
 
 /// Our kinds of memory, as the shift of their read and write bits, against the same for LLVM's locations: arguments,
@@ -166,7 +154,7 @@ numbered! {
 
 impl MetadataKinds {
     pub fn new(context: &Context) -> MetadataKinds {
-        MetadataKinds::look_up(|name| context.metadata_kind(name))
+        MetadataKinds::look_up(|name| context.get_kind_id(name))
     }
 
     /// The flags that LLVM keeps as attachments of an instruction of `opcode`, with the kind of each.
@@ -188,7 +176,8 @@ impl MetadataKinds {
     }
 }
 
-pub static ATTRIBUTES: LazyLock<AttributeKinds> = LazyLock::new(|| AttributeKinds::look_up(attribute_kind));
+pub static ATTRIBUTES: LazyLock<AttributeKinds> =
+    LazyLock::new(|| AttributeKinds::look_up(Attribute::get_named_enum_kind_id));
 
 /// Each function flag with its attribute's kind.
 pub static FUNCTION_FLAGS: LazyLock<Vec<(FnFlags, u32)>> = LazyLock::new(|| flag_kinds(FnFlags::all().iter_names()));
@@ -198,5 +187,8 @@ pub static PARAM_FLAGS: LazyLock<Vec<(ParamFlags, u32)>> = LazyLock::new(|| flag
 
 fn flag_kinds<F>(flags: impl Iterator<Item = (&'static str, F)>) -> Vec<(F, u32)> {
     let attribute = |flag: &str| flag.to_lowercase().replace("null_is", "null_pointer_is");
-    flags.map(|(name, flag)| (flag, attribute_kind(&attribute(name)))).filter(|&(_, kind)| kind != 0).collect()
+    flags
+        .map(|(name, flag)| (flag, Attribute::get_named_enum_kind_id(&attribute(name))))
+        .filter(|&(_, kind)| kind != 0)
+        .collect()
 }

@@ -54,7 +54,7 @@ unsafe impl Send for Linker {}
 impl Linker {
     /// A linker that places sections in `memory`.
     pub fn new(memory: Arc<dyn SectionMemory>) -> Result<Linker, LinkError> {
-        crate::initialize();
+        crate::machine::initialize();
         let shared = Arc::new(Shared { memory, cause: Mutex::default() });
         let context = Arc::as_ptr(&shared).cast_mut().cast();
         let mut jit = null_mut();

@@ -1,8 +1,11 @@
 //! Turning LLVM's text form, and the bitcode of other versions, into the bitcode of this one.
 
+use inkwell::memory_buffer::MemoryBuffer;
+
 use crate::error::summarize;
 use crate::guard;
-use crate::sys::{Context, Module, Val};
+use crate::machine::verify;
+use crate::sys::Session;
 
 const BYTE_ORDER_MARK: &[u8] = "\u{feff}".as_bytes();
 
@@ -18,16 +21,19 @@ pub fn rewrite(name: &str, input: &[u8]) -> Result<Vec<u8>, String> {
     } else {
         "neither bitcode nor valid LLVM IR"
     };
+    // The parser reads the NUL after the text.
+    let input = input.strip_prefix(BYTE_ORDER_MARK).unwrap_or(input);
+    let terminated = [input, b"\0"].concat();
     guard::reading(name, input.len(), || {
-        let context = Context::new();
-        let parsed = Module::parse(&context, input.strip_prefix(BYTE_ORDER_MARK).unwrap_or(input).to_vec());
-        let module = parsed.map_err(|report| format!("{fault}: {}", summarize(&report, 1)))?;
-        if let Err(report) = module.verify() {
-            let mut functions = std::iter::successors(module.first_function(), Val::next_function);
-            let culprit = functions.find(|function| !function.is_declaration() && function.is_broken_function());
-            let place = culprit.map(|function| format!("in `{}`: ", String::from_utf8_lossy(function.name())));
+        let session = Session::new(true);
+        let parsed =
+            session.create_module_from_ir(MemoryBuffer::create_from_memory_range(&terminated[..input.len()], "line"));
+        let module = parsed.map_err(|report| format!("{fault}: {}", summarize(&report.to_string_lossy(), 1)))?;
+        if let Err(report) = verify(&module) {
+            let culprit = module.get_functions().find(|it| it.count_basic_blocks() > 0 && !it.verify(false));
+            let place = culprit.map(|function| format!("in `{}`: ", function.get_name().to_string_lossy()));
             return Err(format!("{}invalid IR: {}", place.unwrap_or_default(), summarize(&report, 2)));
         }
-        Ok(module.to_bitcode())
+        Ok(module.write_bitcode_to_memory().as_slice().to_vec())
     })
 }

@@ -1,45 +1,54 @@
 //! Lowering calls, and the terminators that call.
 
-use inkwell::llvm_sys::LLVMOpcode;
+use inkwell::InlineAsmDialect;
+use inkwell::basic_block::BasicBlock;
+use inkwell::types::FunctionType;
+use inkwell::values::{BasicMetadataValueEnum, CallSiteValue, InstructionOpcode, PointerValue};
 use samovar_ir::analysis::TailPosition;
-use samovar_ir::{Block, CallInfo, Callee, Clause, Edge, Handlers, Inst, Opcode, Tail, Type};
+use samovar_ir::{
+    Asm, AsmFlags, Block, CallInfo, Callee, Clause, Constant, Edge, Handlers, Inst, Opcode, Tail, Type, Value,
+};
 
 use super::Purpose;
-use super::function::{Body, disguise};
+use super::build::{Val, built};
+use super::constants::undefined;
+use super::function::Body;
 use super::instructions::Args;
 use crate::mapping::lower_tail;
-use crate::sys::{Bb, Ty, Val};
+use crate::sys;
 
-impl<'a> Body<'a, '_> {
-    pub fn call(&mut self, inst: Inst) -> Val {
-        let build = self.build;
-        let call = self.any_call(inst, |ty, callee, args| build.call(ty, callee, args));
+impl<'a, 'c> Body<'a, 'c> {
+    pub fn call(&mut self, inst: Inst) -> CallSiteValue<'c> {
+        let (ty, callee) = self.callee(inst);
+        let args: Vec<_> = self.func[inst].call_args().iter().map(|&arg| self.argument(inst, arg)).collect();
+        let call = self.describe(built(self.build.build_indirect_call(ty, callee, &args, "")), inst);
         match self.call_info(inst).tail {
             Tail::No => {}
-            tail => call.set_tail_kind(lower_tail(tail)),
+            tail => call.set_tail_call_kind(lower_tail(tail)),
         }
         call
     }
 
     pub fn invoke(&mut self, inst: Inst, block: Block) {
-        let (build, &[normal, unwind]) = (self.build, self.func.succs(block)) else {
-            unreachable!("an invoke has two edges");
-        };
+        let &[normal, unwind] = self.func.succs(block) else { unreachable!("an invoke has two edges") };
         let pad = self.landing_pad(unwind, &self.call_info(inst).handlers);
         let next = self.block(self.func.target(normal));
-        let invoke = self.any_call(inst, |ty, callee, args| build.invoke(ty, callee, args, next, pad));
-        self.pass_arguments(normal, Some(invoke));
-        self.weigh(invoke, block, [normal, unwind].into_iter());
+        let ((ty, callee), args) = (self.callee(inst), self.values_of(self.func[inst].call_args()));
+        let invoke = self.describe(built(self.build.build_indirect_invoke(ty, callee, &args, next, pad, "")), inst);
+        let terminator = self.build.block().get_terminator().expect("the invoke ends the block");
+        self.pass_arguments(normal, invoke.try_as_basic_value().basic());
+        self.weigh(terminator, block, [normal, unwind].into_iter());
     }
 
     pub fn asm_goto(&mut self, inst: Inst, block: Block) {
         // Each edge gets a block, as the result may be in a different place on each.
-        let (build, edges) = (self.build, self.func.succs(block));
-        let stops: Vec<Bb> = edges.iter().map(|_| self.next_block()).collect();
-        let call = self.any_call(inst, |ty, asm, args| build.call_branch(ty, asm, args, stops[0], &stops[1..]));
+        let edges = self.func.succs(block);
+        let stops: Vec<BasicBlock> = edges.iter().map(|_| self.next_block()).collect();
+        let ((ty, asm), args) = (self.callee(inst), self.values_of(self.func[inst].call_args()));
+        let call = self.describe(sys::call_branch(self.build, ty, asm, &args, &stops), inst);
         for (&edge, stop) in edges.iter().zip(stops) {
             self.enter(stop);
-            self.jump(edge, Some(call));
+            self.jump(edge, call.try_as_basic_value().basic());
         }
     }
 
@@ -47,36 +56,60 @@ impl<'a> Body<'a, '_> {
         self.func[inst].call().expect("it is a call")
     }
 
-    /// Lowers the operands of `inst`, has `make` build the call, and gives that its attributes.
-    fn any_call(&mut self, inst: Inst, make: impl FnOnce(Ty, Val, &[Val]) -> Val) -> Val {
-        let info = self.call_info(inst);
-        let ty = self.unit.lowerer.function_type(info.signature);
-        let callee = match info.callee {
-            Callee::Value => self.callee(inst, ty),
-            Callee::Asm(asm) => ty.inline_asm(&asm),
-            Callee::Intrinsic(name) => {
-                self.unit.module.global(&name).unwrap_or_else(|| self.unit.module.add_function(&name, ty))
-            }
-        };
-        let mut args: Args = self.func[inst].call_args().iter().map(|&arg| self.value(arg)).collect();
-        if matches!(info.callee, Callee::Intrinsic(name) if name.as_str() == "llvm.eh.sjlj.longjmp") {
-            // The backend would go on reading a slot through the frame pointer after it has replaced that.
-            args.iter_mut().for_each(|buffer| *buffer = disguise(self.build, *buffer));
+    fn argument(&mut self, call: Inst, arg: Value) -> BasicMetadataValueEnum<'c> {
+        let context = self.unit.lowerer.context;
+        if let Some(&Constant::Metadata(text, is_wrapped)) = self.func.as_constant(arg) {
+            let string = context.metadata_string(&text).into();
+            return if is_wrapped { context.metadata_node(&[string]).into() } else { string };
         }
-        let call = make(ty, callee, &args);
+        let value = self.value(arg);
+        match self.call_info(call).callee {
+            // The backend would go on reading a slot through the frame pointer after it has replaced that.
+            Callee::Intrinsic(name) if *name == "llvm.eh.sjlj.longjmp" => self.disguise(self.build, value).into(),
+            _ => value.into(),
+        }
+    }
+
+    /// Gives `call` the convention and attributes of `inst`.
+    fn describe(&mut self, call: CallSiteValue<'c>, inst: Inst) -> CallSiteValue<'c> {
+        let info = self.call_info(inst);
         call.set_call_convention(self.unit.lowerer.convention(info.signature.convention));
-        for &(index, attribute) in self.unit.lowerer.call_attributes(info).iter() {
-            call.add_call_attribute(index, attribute);
+        for &(place, attribute) in self.unit.lowerer.call_attributes(info).iter() {
+            call.add_attribute(place, attribute);
         }
         call
     }
 
-    fn callee(&mut self, inst: Inst, ty: Ty) -> Val {
+    fn callee(&mut self, inst: Inst) -> (FunctionType<'c>, PointerValue<'c>) {
+        let info = self.call_info(inst);
+        let ty = self.unit.lowerer.function_type(info.signature);
+        let callee = match info.callee {
+            Callee::Value => self.called_address(inst, ty),
+            Callee::Asm(asm) => self.inline_asm(ty, &asm),
+            Callee::Intrinsic(name) => {
+                let declare = || self.unit.module.add_function(&name, ty, None).as_global_value();
+                self.unit.named(&name).unwrap_or_else(declare).as_pointer_value()
+            }
+        };
+        (ty, callee)
+    }
+
+    /// `asm` as a callee of type `ty`.
+    pub fn inline_asm(&self, ty: FunctionType<'c>, asm: &Asm) -> PointerValue<'c> {
+        let [has_effects, aligns, is_intel, unwinds] =
+            [AsmFlags::SIDEEFFECT, AsmFlags::ALIGNSTACK, AsmFlags::INTEL, AsmFlags::UNWIND]
+                .map(|it| asm.flags.contains(it));
+        let (text, constraints, dialect) =
+            (asm.text.clone(), asm.constraints.clone(), is_intel.then_some(InlineAsmDialect::Intel));
+        self.unit.lowerer.context.create_inline_asm(ty, text, constraints, has_effects, aligns, dialect, unwinds)
+    }
+
+    fn called_address(&mut self, inst: Inst, ty: FunctionType<'c>) -> PointerValue<'c> {
         let Some(symbol) = self.func.direct_callee(inst) else {
-            return self.value(self.func[inst].callee().expect("it calls an address"));
+            return self.value(self.func[inst].callee().expect("it calls an address")).into_pointer_value();
         };
         if let Some(index) = self.unit.symbols.defines(symbol) {
-            return self.unit.defined[index];
+            return self.unit.defined[index].as_global_value().as_pointer_value();
         }
         // The backend expands some library functions, such as `memcmp`, if they are declared as functions.
         let may_be_library = self.purpose == Purpose::Full && !self.unit.symbols.is_near(symbol);
@@ -84,31 +117,30 @@ impl<'a> Body<'a, '_> {
     }
 
     /// The block that catches an exception for `edge` and passes it on.
-    fn landing_pad(&mut self, edge: Edge, handlers: &'a Handlers) -> Bb {
+    fn landing_pad(&mut self, edge: Edge, handlers: &'a Handlers) -> BasicBlock<'c> {
         let key = (self.func.target(edge), self.func.edge_args(edge), handlers);
         if let Some(&known) = self.pads.get(&key) {
             return known;
         }
-        let (from, pad) = (self.build.block(), self.unit.lowerer.context.append_block(self.output));
+        let (from, pad) = (self.build.block(), self.unit.lowerer.context.append_basic_block(self.output, ""));
         self.enter(pad);
         let ty = self.ty(Type::exception());
-        let exception = self.build.landing_pad(ty, self.output.personality(), handlers.clauses.len() as u32);
-        exception.set_cleanup(handlers.cleanup || handlers.clauses.is_empty());
-        for clause in &handlers.clauses {
-            exception.add_clause(self.clause(clause));
-        }
+        let clauses: Args = handlers.clauses.iter().map(|clause| self.clause(clause)).collect();
+        // This sets a personality too, which must be a function. The right one replaces it when the body is complete.
+        let is_cleanup = handlers.cleanup || clauses.is_empty();
+        let exception = built(self.build.build_landing_pad(ty, self.output, &clauses, is_cleanup, ""));
         self.jump(edge, Some(exception));
         self.enter(from);
         *self.pads.entry(key).or_insert(pad)
     }
 
-    fn clause(&mut self, clause: &Clause) -> Val {
+    fn clause(&mut self, clause: &Clause) -> Val<'c> {
         match *clause {
-            Clause::Catch(None) => self.ty(Type::PTR).zero(),
-            Clause::Catch(Some(info)) => self.unit.global(info, None),
+            Clause::Catch(None) => self.ty(Type::PTR).const_zero(),
+            Clause::Catch(Some(info)) => self.unit.global(info, None).into(),
             Clause::Filter(ref infos) => {
-                let infos: Args = infos.iter().map(|&info| self.unit.global(info, None)).collect();
-                self.ty(Type::PTR).array(infos.len() as u64).aggregate(&infos)
+                let infos: Args<'c> = infos.iter().map(|&info| self.unit.global(info, None).into()).collect();
+                sys::const_array(self.ty(Type::PTR), &infos).into()
             }
         }
     }
@@ -123,16 +155,16 @@ impl<'a> Body<'a, '_> {
         let (from, to) = (func[call].ty, func.signature.result.ty);
         let ty = self.ty(to);
         let cast = match (from.is_ptr(), to.is_ptr()) {
-            (true, false) => LLVMOpcode::LLVMPtrToInt,
-            (false, true) => LLVMOpcode::LLVMIntToPtr,
-            (true, true) => LLVMOpcode::LLVMAddrSpaceCast,
-            (false, false) => LLVMOpcode::LLVMTrunc,
+            (true, false) => InstructionOpcode::PtrToInt,
+            (false, true) => InstructionOpcode::IntToPtr,
+            (true, true) => InstructionOpcode::AddrSpaceCast,
+            (false, false) => InstructionOpcode::Trunc,
         };
         let result = match self.values[func.result(call)] {
             Some(result) if position.returns_result => Some(self.build.cast(cast, result, ty)),
-            _ => (to != Type::Void).then(|| ty.poison()),
+            _ => (to != Type::Void).then(|| undefined(ty, true)),
         };
-        self.ret(result);
+        self.build.ret(result);
         self.enter(self.next_block());
     }
 }

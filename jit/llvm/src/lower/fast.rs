@@ -3,13 +3,14 @@
 //! The selector works upwards through a block. A call that it cannot handle goes alone to the general selector, which
 //! is some ten times as slow; any other such instruction takes the whole of the block above it along.
 
-use inkwell::llvm_sys::LLVMIntPredicate::{self, *};
-use inkwell::llvm_sys::LLVMOpcode::*;
+use inkwell::IntPredicate;
+use inkwell::types::BasicType;
+use inkwell::values::InstructionOpcode;
 use samovar_ir::{Edge, FnFlags, Function, InstData, Intern, Opcode, Param, Shape, Signature, Tail, Type};
 
+use super::build::Val;
 use super::function::Body;
 use crate::mapping::lower_opcode;
-use crate::sys::Val;
 
 /// The fewest instructions that are worth a block of their own to keep them from the general selector.
 const MIN_FAST_RUN: u32 = 3;
@@ -38,7 +39,7 @@ fn is_register_vector(ty: Type) -> bool {
     ty.lanes().is_some() && ty.bits() == 128
 }
 
-impl Body<'_, '_> {
+impl<'c> Body<'_, 'c> {
     /// Whether the instruction would take the block above it to the general selector.
     fn is_slow(&self, data: &InstData) -> bool {
         use Opcode::*;
@@ -81,44 +82,48 @@ impl Body<'_, '_> {
     }
 
     /// Computes `data` with simpler instructions, if only those are handled.
-    pub(super) fn expand(&mut self, data: &InstData, args: &[Val]) -> Option<Val> {
+    pub(super) fn expand(&mut self, data: &InstData, args: &[Val<'c>]) -> Option<Val<'c>> {
         let (build, ty) = (self.build, data.ty);
-        let pick =
-            |predicate: LLVMIntPredicate| build.select(build.icmp(predicate, args[0], args[1]), args[0], args[1]);
+        let pick = |predicate: IntPredicate| build.select(build.icmp(predicate, args[0], args[1]), args[0], args[1]);
         Some(match data.opcode {
             Opcode::Select if ty == Type::BOOL => {
                 let wide = self.ty(Type::I32);
-                let [if_true, if_false] = [args[1], args[2]].map(|arg| build.cast(LLVMZExt, arg, wide));
-                build.cast(LLVMTrunc, build.select(args[0], if_true, if_false), args[1].ty())
+                let [if_true, if_false] = [args[1], args[2]].map(|arg| build.cast(InstructionOpcode::ZExt, arg, wide));
+                build.cast(InstructionOpcode::Trunc, build.select(args[0], if_true, if_false), args[1].get_type())
             }
             // What is in a register is already some fixed value.
             Opcode::Freeze if ty == Type::BOOL => {
-                if args[0].is_undef() {
-                    args[0].ty().zero()
+                if args[0].into_int_value().is_undef() {
+                    args[0].get_type().const_zero()
                 } else {
                     args[0]
                 }
             }
-            Opcode::MemMove if args[..2].iter().all(|arg| arg.ty().address_space() == 0) => {
-                let ty = args[0].ty().function(&[args[0].ty(), args[1].ty(), args[2].ty()], false);
-                build.call(ty, self.unit.library_function("memmove", ty), args)
+            Opcode::MemMove if data.args[..2].iter().all(|&arg| self.func.ty(arg) == Type::PTR) => {
+                let ty = args[0].get_type().fn_type(&[0, 1, 2].map(|at| args[at].get_type().into()), false);
+                build.call(ty, self.unit.library_function("memmove", ty), args).try_as_basic_value().basic()?
             }
             _ if !is_register_int(ty) || data.opcode.shape() == Shape::Special => return None,
-            Opcode::UMin => pick(LLVMIntULT),
-            Opcode::UMax => pick(LLVMIntUGT),
-            Opcode::SMin => pick(LLVMIntSLT),
-            Opcode::SMax => pick(LLVMIntSGT),
-            Opcode::USubSat => build.binary(LLVMSub, pick(LLVMIntUGT), args[1]),
+            Opcode::UMin => pick(IntPredicate::ULT),
+            Opcode::UMax => pick(IntPredicate::UGT),
+            Opcode::SMin => pick(IntPredicate::SLT),
+            Opcode::SMax => pick(IntPredicate::SGT),
+            Opcode::USubSat => build.binary(InstructionOpcode::Sub, pick(IntPredicate::UGT), args[1]),
             Opcode::Abs => {
                 let zero = self.int(ty, 0);
-                let negated = build.binary(LLVMSub, zero, args[0]);
-                build.select(build.icmp(LLVMIntSLT, args[0], zero), negated, args[0])
+                let negated = build.binary(InstructionOpcode::Sub, zero, args[0]);
+                build.select(build.icmp(IntPredicate::SLT, args[0], zero), negated, args[0])
             }
             Opcode::Fshl | Opcode::Fshr => {
-                let amount = Some(args[2].as_small_int()? % ty.bits()).filter(|&amount| amount != 0)?;
+                let amount = Some(args[2].into_int_value().get_zero_extended_constant()? % ty.bits())
+                    .filter(|&amount| amount != 0)?;
                 let left = if data.opcode == Opcode::Fshl { amount } else { ty.bits() - amount };
                 let [left, right] = [left, ty.bits() - left].map(|bits| self.int(ty, bits.into()));
-                build.binary(LLVMOr, build.binary(LLVMShl, args[0], left), build.binary(LLVMLShr, args[1], right))
+                build.binary(
+                    InstructionOpcode::Or,
+                    build.binary(InstructionOpcode::Shl, args[0], left),
+                    build.binary(InstructionOpcode::LShr, args[1], right),
+                )
             }
             _ => return None,
         })

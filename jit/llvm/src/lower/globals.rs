@@ -1,14 +1,19 @@
 //! Lowering a whole module: its symbols with their linkage, its data, and its lists.
 
-use inkwell::llvm_sys::{LLVMLinkage, LLVMUnnamedAddr, LLVMVisibility};
+use inkwell::GlobalVisibility;
+use inkwell::module::Linkage as LlvmLinkage;
+use inkwell::types::AnyType;
+use inkwell::values::{AnyValue, GlobalValue, UnnamedAddress};
 use samovar_ir::{
     Data, Declaration, Definition, EntitySet, Hook, Linkage, Module, Relocation, Symbol, SymbolFlags, SymbolKind, Type,
 };
 
 use super::Unit;
-use super::function::set_alignment;
+use super::build::{Ty, Val};
+use super::constants::aggregate;
+use super::function::alignment;
 use crate::mapping::lower_visibility;
-use crate::sys::{Ty, Val};
+use crate::sys;
 
 /// A stretch of a variable.
 enum Piece<'a> {
@@ -17,9 +22,9 @@ enum Piece<'a> {
     Address(Relocation),
 }
 
-impl Unit<'_> {
+impl<'c> Unit<'c> {
     pub fn define_module(&mut self, module: &Module) -> Result<(), String> {
-        self.module.set_asm(&module.asm);
+        self.module.set_inline_assembly(&module.asm);
         let mut aliased = EntitySet::new();
         for symbol in module.symbols() {
             if let Some(&Definition::Alias(target, _)) = module.definition(symbol) {
@@ -38,53 +43,62 @@ impl Unit<'_> {
         self.add_hooks("llvm.global_ctors", &module.constructors);
         self.add_hooks("llvm.global_dtors", &module.destructors);
         let used = module.symbols().filter(|&symbol| module[symbol].flags.contains(SymbolFlags::USED));
-        let used: Vec<Val> = used.map(|symbol| self.globals[&symbol]).collect();
-        self.add_list("llvm.used", &used).inspect(|list| list.set_section("llvm.metadata"));
+        let used: Vec<Val<'c>> = used.map(|symbol| self.globals[&symbol].as_pointer_value().into()).collect();
+        self.add_list("llvm.used", &used).inspect(|list| list.set_section(Some("llvm.metadata")));
         Ok(())
     }
 
-    fn declare(&mut self, declaration: &Declaration, definition: Option<&Definition>) -> Val {
-        let (name, null) = (&*declaration.object_name(), self.lowerer.ty(Type::PTR).zero());
-        let (code, bytes) =
-            (self.lowerer.ty(Type::Void).function(&[], true), self.lowerer.ty(Type::I8).array(declaration.size));
+    fn declare(&mut self, declaration: &Declaration, definition: Option<&Definition>) -> GlobalValue<'c> {
+        let (name, null) = (&*declaration.object_name(), self.lowerer.ty(Type::PTR).into_pointer_type().const_null());
+        let (code, bytes) = (self.lowerer.context.void_type().fn_type(&[], true), self.lowerer.bytes(declaration.size));
         let is_data = declaration.size > 0 || declaration.flags.contains(SymbolFlags::THREAD_LOCAL);
         match definition {
-            Some(Definition::Function(func)) => self.declare_function(name, func),
+            Some(Definition::Function(func)) => self.declare_function(name, func).as_global_value(),
             Some(Definition::Variable(data)) => {
-                let fields: Vec<Ty> =
+                let fields: Vec<Ty<'c>> =
                     pieces(data, declaration.size).iter().map(|piece| self.piece_type(piece)).collect();
-                let ty = if let [only] = fields[..] { only } else { self.lowerer.context.structure(&fields, true) };
-                self.module.add_variable(name, ty)
+                let ty =
+                    if let [only] = fields[..] { only } else { self.lowerer.context.struct_type(&fields, true).into() };
+                self.module.add_global(ty, None, name)
             }
-            Some(Definition::Alias(..)) => self.module.add_alias(name, if is_data { bytes } else { code }, null),
-            Some(Definition::Ifunc(_)) => self.module.add_ifunc(name, code, null),
-            None if is_data || declaration.kind == SymbolKind::Variable => self.module.add_variable(name, bytes),
-            None => self.module.add_function(name, code),
+            Some(Definition::Alias(..)) => {
+                let ty = if is_data { bytes.as_any_type_enum() } else { code.into() };
+                sys::add_indirect(&self.module, name, ty, null, false)
+            }
+            Some(Definition::Ifunc(_)) => sys::add_indirect(&self.module, name, code.into(), null, true),
+            None if is_data || declaration.kind == SymbolKind::Variable => self.module.add_global(bytes, None, name),
+            None => self.module.add_function(name, code, None).as_global_value(),
         }
     }
 
-    fn describe(&self, global: Val, declaration: &Declaration, definition: Option<&Definition>, may_be_dropped: bool) {
+    fn describe(
+        &self,
+        global: GlobalValue<'c>,
+        declaration: &Declaration,
+        definition: Option<&Definition>,
+        may_be_dropped: bool,
+    ) {
         let has = |flag| declaration.flags.contains(flag);
         let linkage = match declaration.linkage {
-            Linkage::WeakImport => LLVMLinkage::LLVMExternalWeakLinkage,
-            _ if definition.is_none() => LLVMLinkage::LLVMExternalLinkage,
-            Linkage::Import | Linkage::Strong => LLVMLinkage::LLVMExternalLinkage,
-            Linkage::Available => LLVMLinkage::LLVMAvailableExternallyLinkage,
-            Linkage::Weak => LLVMLinkage::LLVMWeakAnyLinkage,
-            Linkage::Once => LLVMLinkage::LLVMWeakODRLinkage,
-            Linkage::Common => LLVMLinkage::LLVMCommonLinkage,
-            Linkage::Internal => LLVMLinkage::LLVMInternalLinkage,
+            Linkage::WeakImport => LlvmLinkage::ExternalWeak,
+            _ if definition.is_none() => LlvmLinkage::External,
+            Linkage::Import | Linkage::Strong => LlvmLinkage::External,
+            Linkage::Available => LlvmLinkage::AvailableExternally,
+            Linkage::Weak => LlvmLinkage::WeakAny,
+            Linkage::Once => LlvmLinkage::WeakODR,
+            Linkage::Common => LlvmLinkage::Common,
+            Linkage::Internal => LlvmLinkage::Internal,
         };
         global.set_linkage(linkage);
-        if linkage != LLVMLinkage::LLVMInternalLinkage {
+        if linkage != LlvmLinkage::Internal {
             if definition.is_some() && declaration.linkage != Linkage::Available {
                 // The C API's only way to say `dso_local`, which stays when the visibility changes again.
-                global.set_visibility(LLVMVisibility::LLVMHiddenVisibility);
+                global.set_visibility(GlobalVisibility::Hidden);
             }
             global.set_visibility(lower_visibility(declaration.visibility));
         }
         if has(SymbolFlags::UNNAMED_ADDR) {
-            global.set_unnamed_addr(LLVMUnnamedAddr::LLVMGlobalUnnamedAddr);
+            global.set_unnamed_address(UnnamedAddress::Global);
         }
         if has(SymbolFlags::THREAD_LOCAL) {
             global.set_thread_local(true);
@@ -92,82 +106,89 @@ impl Unit<'_> {
         if matches!(definition, Some(Definition::Alias(..) | Definition::Ifunc(_))) {
             return;
         }
-        if !global.is_function() {
-            global.set_read_only(has(SymbolFlags::CONSTANT));
+        let is_function = global.as_any_value_enum().is_function_value();
+        if !is_function {
+            global.set_constant(has(SymbolFlags::CONSTANT));
         }
-        if !global.is_function() || declaration.align.bytes() > 1 {
-            set_alignment(global, declaration.align);
+        if !is_function || declaration.align.bytes() > 1 {
+            global.set_alignment(alignment(declaration.align));
         }
         if let Some(section) = &declaration.section {
-            global.set_section(section);
+            global.set_section(Some(section));
         } else if matches!(declaration.linkage, Linkage::Once | Linkage::Weak) && definition.is_some() && may_be_dropped
         {
-            self.module.set_comdat(global, &declaration.name);
+            global.set_comdat(self.module.get_or_insert_comdat(&declaration.name));
         }
     }
 
     fn define(&mut self, module: &Module, symbol: Symbol) -> Result<(), &'static str> {
         let global = self.globals[&symbol];
         match module.definition(symbol) {
-            Some(Definition::Function(func)) => self.define_function(global, func)?,
+            Some(Definition::Function(func)) => {
+                self.define_function(global.as_any_value_enum().into_function_value(), func)?
+            }
             Some(Definition::Variable(data)) => {
-                let fields: Vec<Val> =
+                let fields: Vec<Val<'c>> =
                     pieces(data, module[symbol].size).iter().map(|piece| self.piece(piece)).collect();
-                global.set_initializer(if let [only] = fields[..] {
+                global.set_initializer(&if let [only] = fields[..] {
                     only
                 } else {
-                    global.value_type().aggregate(&fields)
+                    self.lowerer.context.const_struct(&fields, true).into()
                 });
             }
-            Some(&Definition::Alias(target, offset)) => global.set_aliasee(self.address(target, offset)),
-            Some(&Definition::Ifunc(resolver)) => global.set_resolver(self.address(resolver, 0)),
+            Some(&Definition::Alias(target, offset)) => sys::set_target(global, self.address(target, offset)),
+            Some(&Definition::Ifunc(resolver)) => sys::set_target(global, self.address(resolver, 0)),
             None => {}
         }
         Ok(())
     }
 
-    fn piece_type(&mut self, piece: &Piece) -> Ty {
+    fn piece_type(&mut self, piece: &Piece) -> Ty<'c> {
         match *piece {
-            Piece::Zeroes(len) => self.lowerer.ty(Type::I8).array(len),
-            Piece::Bytes(bytes) => self.lowerer.ty(Type::I8).array(bytes.len() as u64),
+            Piece::Zeroes(len) => self.lowerer.bytes(len),
+            Piece::Bytes(bytes) => self.lowerer.bytes(bytes.len() as u64),
             Piece::Address(Relocation { size: 8, minus: None, .. }) => self.lowerer.ty(Type::PTR),
             Piece::Address(Relocation { size, .. }) => self.lowerer.ty(Type::Int(u32::from(size) * 8)),
         }
     }
 
-    fn piece(&mut self, piece: &Piece) -> Val {
+    fn piece(&mut self, piece: &Piece) -> Val<'c> {
         let ty = self.piece_type(piece);
         match *piece {
-            Piece::Zeroes(_) => ty.zero(),
-            Piece::Bytes(bytes) => self.lowerer.context.byte_array(bytes),
-            Piece::Address(Relocation { size: 8, minus: None, target, addend, .. }) => self.address(target, addend),
+            Piece::Zeroes(_) => ty.const_zero(),
+            Piece::Bytes(bytes) => self.lowerer.context.const_string(bytes, false).into(),
+            Piece::Address(Relocation { size: 8, minus: None, target, addend, .. }) => {
+                self.address(target, addend).into()
+            }
             Piece::Address(Relocation { target, addend, minus, .. }) => {
-                let word = self.lowerer.ty(Type::I64);
+                let word = self.lowerer.context.i64_type();
                 let address = self.address(target, addend).const_to_int(word);
                 minus
                     .map_or(address, |minus| address.const_sub(self.address(minus, 0).const_to_int(word)))
-                    .const_resize(ty)
+                    .const_truncate_or_bit_cast(ty.into_int_type())
+                    .into()
             }
         }
     }
 
     fn add_hooks(&mut self, name: &str, hooks: &[Hook]) {
         let (ty, null) =
-            (Type::structure(vec![Type::I32, Type::PTR, Type::PTR], false), self.lowerer.ty(Type::PTR).zero());
+            (Type::structure(vec![Type::I32, Type::PTR, Type::PTR], false), self.lowerer.ty(Type::PTR).const_zero());
         let entry = |hook: &Hook| {
-            let fields = [self.lowerer.bits(Type::I32, hook.priority.into()), self.address(hook.function, 0), null];
-            self.lowerer.ty(ty).aggregate(&fields)
+            let fields =
+                [self.lowerer.bits(Type::I32, hook.priority.into()), self.address(hook.function, 0).into(), null];
+            aggregate(self.lowerer.ty(ty), &fields)
         };
-        let entries: Vec<Val> = hooks.iter().map(entry).collect();
+        let entries: Vec<Val<'c>> = hooks.iter().map(entry).collect();
         self.add_list(name, &entries);
     }
 
     /// Adds one of LLVM's special arrays, unless it is empty.
-    fn add_list(&self, name: &str, entries: &[Val]) -> Option<Val> {
-        let ty = entries.first()?.ty().array(entries.len() as u64);
-        let list = self.module.add_variable(name, ty);
-        list.set_initializer(ty.aggregate(entries));
-        list.set_linkage(LLVMLinkage::LLVMAppendingLinkage);
+    fn add_list(&self, name: &str, entries: &[Val<'c>]) -> Option<GlobalValue<'c>> {
+        let entries = sys::const_array(entries.first()?.get_type(), entries);
+        let list = self.module.add_global(entries.get_type(), None, name);
+        list.set_initializer(&entries);
+        list.set_linkage(LlvmLinkage::Appending);
         Some(list)
     }
 }

@@ -2,79 +2,85 @@
 
 use std::sync::Arc;
 
+use inkwell::values::{BasicMetadataValueEnum, FunctionValue, InstructionValue, MetadataValue};
 use rustc_hash::FxHashMap;
 use samovar_ir::{
     Block, Edge, Flags, InstData, Intern, Observed, Opcode, Quality, Scope, Scopes, Tbaa, TbaaType, Type,
 };
 
+use super::build::built;
 use super::function::Body;
 use super::{Lowerer, Purpose};
-use crate::sys::{Md, Val};
+use crate::sys;
 
 /// The weight of an edge that is always taken. One that was never seen to be has weight one.
 const FULL_WEIGHT: f64 = (1 << 24) as f64;
 
 #[derive(Default)]
-pub(super) struct Cache {
-    tags: FxHashMap<Intern<Tbaa>, Val>,
-    types: FxHashMap<Intern<TbaaType>, Md>,
+pub(super) struct Cache<'c> {
+    tags: FxHashMap<Intern<Tbaa>, MetadataValue<'c>>,
+    types: FxHashMap<Intern<TbaaType>, MetadataValue<'c>>,
 }
 
 /// The alias scopes of one function.
 #[derive(Default)]
-pub(super) struct ScopeCache {
-    domains: FxHashMap<u32, Md>,
-    scopes: FxHashMap<Scope, Md>,
-    lists: FxHashMap<*const Scopes, [Option<Val>; 2]>,
+pub(super) struct ScopeCache<'c> {
+    domains: FxHashMap<u32, MetadataValue<'c>>,
+    scopes: FxHashMap<Scope, MetadataValue<'c>>,
+    lists: FxHashMap<*const Scopes, [Option<MetadataValue<'c>>; 2]>,
 }
 
-impl Lowerer {
-    pub(super) fn number(&mut self, ty: Type, value: u64) -> Md {
-        self.ty(ty).int(value).as_metadata()
+impl<'c> Lowerer<'c> {
+    fn number(&mut self, ty: Type, value: u64) -> BasicMetadataValueEnum<'c> {
+        self.ty(ty).into_int_type().const_int(value, false).into()
     }
 
-    /// A node, in the form that an instruction takes.
-    fn attachment(&self, operands: &[Md]) -> Val {
-        self.context.metadata_value(self.context.node(operands))
+    fn string(&self, text: &str) -> BasicMetadataValueEnum<'c> {
+        self.context.metadata_string(text).into()
     }
 
-    fn tbaa_tag(&mut self, tag: Intern<Tbaa>) -> Val {
+    fn tbaa_tag(&mut self, tag: Intern<Tbaa>) -> MetadataValue<'c> {
         if let Some(&known) = self.metadata.tags.get(&tag) {
             return known;
         }
         let (base, offset) = if self.keeps_type_paths { (tag.base, tag.offset) } else { (tag.access, 0) };
-        let operands = [self.tbaa_type(base), self.tbaa_type(tag.access), self.number(Type::I64, offset)];
-        let node = self.attachment(&operands);
+        let operands = [self.tbaa_type(base).into(), self.tbaa_type(tag.access).into(), self.number(Type::I64, offset)];
+        let node = self.context.metadata_node(&operands);
         self.metadata.tags.insert(tag, node);
         node
     }
 
-    fn tbaa_type(&mut self, ty: Intern<TbaaType>) -> Md {
+    fn tbaa_type(&mut self, ty: Intern<TbaaType>) -> MetadataValue<'c> {
         if let Some(&known) = self.metadata.types.get(&ty) {
             return known;
         }
-        let mut operands = vec![self.context.string(&ty.name)];
+        let mut operands = vec![self.string(&ty.name)];
         for &(offset, field) in &ty.fields {
-            operands.extend([self.tbaa_type(field), self.number(Type::I64, offset)]);
+            operands.extend([self.tbaa_type(field).into(), self.number(Type::I64, offset)]);
         }
-        *self.metadata.types.entry(ty).or_insert(self.context.node(&operands))
+        *self.metadata.types.entry(ty).or_insert(self.context.metadata_node(&operands))
     }
 
-    fn set_weights(&mut self, inst: Val, probabilities: impl Iterator<Item = f64>) {
-        let mut operands = vec![self.context.string("branch_weights")];
+    fn set_weights(&mut self, inst: InstructionValue<'c>, probabilities: impl Iterator<Item = f64>) {
+        let mut operands = vec![self.string("branch_weights")];
         operands.extend(probabilities.map(|share| self.number(Type::I32, (share * FULL_WEIGHT).max(1.0) as u64)));
-        inst.attach(self.kinds.prof, self.attachment(&operands));
+        attach(inst, self.kinds.prof, self.context.metadata_node(&operands));
     }
 
-    pub(super) fn set_entry_count(&mut self, function: Val, count: f64) {
-        let operands = [self.context.string("function_entry_count"), self.number(Type::I64, count.round() as u64)];
-        function.set_global_metadata(self.kinds.prof, self.context.node(&operands));
+    pub(super) fn set_entry_count(&mut self, function: FunctionValue<'c>, count: f64) {
+        let operands = [self.string("function_entry_count"), self.number(Type::I64, count.round() as u64)];
+        function.as_global_value().set_metadata(self.context.metadata_node(&operands), self.kinds.prof);
     }
 }
 
-impl Body<'_, '_> {
+impl<'c> Body<'_, 'c> {
     /// Weighs the successors of `inst`, which stand for these edges of `block`.
-    pub(super) fn weigh(&mut self, inst: Val, block: Block, edges: impl Iterator<Item = Edge> + Clone) {
+    pub(super) fn weigh(
+        &mut self,
+        inst: InstructionValue<'c>,
+        block: Block,
+        edges: impl Iterator<Item = Edge> + Clone,
+    ) {
         if self.purpose == Purpose::Fast {
             return;
         }
@@ -89,8 +95,8 @@ impl Body<'_, '_> {
     }
 
     /// Attaches to `inst` the hints that `data` holds.
-    pub(super) fn annotate(&mut self, inst: Val, data: &InstData) {
-        let lowerer = &mut *self.unit.lowerer;
+    pub(super) fn annotate(&mut self, inst: InstructionValue<'c>, data: &InstData) {
+        let lowerer = &mut self.unit.lowerer;
         for (flag, kind) in lowerer.kinds.flags(data.opcode).filter(|&(flag, _)| data.flags.contains(flag)) {
             let is_useful = match flag {
                 Flags::NONZERO => data.ty.is_ptr(),
@@ -98,7 +104,7 @@ impl Body<'_, '_> {
             };
             if is_useful {
                 let one = (flag == Flags::NONTEMPORAL).then(|| lowerer.number(Type::I32, 1));
-                inst.attach(kind, lowerer.attachment(one.as_slice()));
+                attach(inst, kind, lowerer.context.metadata_node(one.as_slice()));
             }
         }
         if let (Opcode::Select, Some(&Observed::Bias(bias))) = (data.opcode, data.observed.as_deref()) {
@@ -109,22 +115,22 @@ impl Body<'_, '_> {
         };
         let kinds = lowerer.kinds;
         if let Some(tag) = access.tbaa {
-            inst.attach(kinds.tbaa, lowerer.tbaa_tag(tag));
+            attach(inst, kinds.tbaa, lowerer.tbaa_tag(tag));
         }
         if let (Some(range), Opcode::Load, Type::Int(..=64)) = (access.range, data.opcode, data.ty) {
             let bounds = [range.0, range.1].map(|bound| lowerer.number(data.ty, bound));
             if bounds[0] != bounds[1] {
-                inst.attach(kinds.range, lowerer.attachment(&bounds));
+                attach(inst, kinds.range, lowerer.context.metadata_node(&bounds));
             }
         }
         if let Some(scopes) = &access.scopes {
             for (kind, list) in [kinds.within, kinds.apart].into_iter().zip(self.scope_lists(scopes)) {
-                list.inspect(|&list| inst.attach(kind, list));
+                list.inspect(|&list| attach(inst, kind, list));
             }
         }
     }
 
-    fn scope_lists(&mut self, scopes: &Arc<Scopes>) -> [Option<Val>; 2] {
+    fn scope_lists(&mut self, scopes: &Arc<Scopes>) -> [Option<MetadataValue<'c>>; 2] {
         if let Some(&known) = self.scopes.lists.get(&Arc::as_ptr(scopes)) {
             return known;
         }
@@ -132,12 +138,16 @@ impl Body<'_, '_> {
         *self.scopes.lists.entry(Arc::as_ptr(scopes)).or_insert(lists)
     }
 
-    pub(super) fn scope_list(&mut self, list: &[Scope]) -> Val {
-        let (ScopeCache { domains, scopes, .. }, context) = (&mut self.scopes, &self.unit.lowerer.context);
+    pub(super) fn scope_list(&mut self, list: &[Scope]) -> MetadataValue<'c> {
+        let (ScopeCache { domains, scopes, .. }, context) = (&mut self.scopes, self.unit.lowerer.context);
         let node = |scope: &Scope| {
-            let domain = *domains.entry(scope.domain).or_insert_with(|| context.distinct_node(None));
-            *scopes.entry(*scope).or_insert_with(|| context.distinct_node(Some(domain)))
+            let domain = *domains.entry(scope.domain).or_insert_with(|| sys::distinct_node(context, None));
+            *scopes.entry(*scope).or_insert_with(|| sys::distinct_node(context, Some(domain)))
         };
-        self.unit.lowerer.attachment(&list.iter().map(node).collect::<Vec<_>>())
+        context.metadata_node(&list.iter().map(node).map(Into::into).collect::<Vec<_>>())
     }
+}
+
+fn attach<'c>(inst: InstructionValue<'c>, kind: u32, node: MetadataValue<'c>) {
+    built(inst.set_metadata(node, kind));
 }

@@ -71,7 +71,7 @@ fn is_passed_by_features(ty: Type) -> bool {
     }
 }
 
-impl Lowerer {
+impl Lowerer<'_> {
     /// The code generator's settings for a function. Where they name no target, that of the machine applies.
     pub(super) fn settings(&self, attrs: &Attrs, needs: Needs) -> Vec<(String, String)> {
         let own_cpu = attrs.setting("target-cpu");
