@@ -61,7 +61,7 @@ pub use module::{
 pub use opcode::{Opcode, Shape};
 pub use routines::is_routine;
 pub use types::{ArrayType, FloatKind, StructType, Type};
-pub use verify::{VerifyError, verify, verify_module, verify_scopes};
+pub use verify::{VerifyError, verify, verify_inst, verify_module, verify_scopes};
 
 /// Interned text: cheap to copy and compare.
 pub type Name = Intern<String>;

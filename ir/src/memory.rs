@@ -13,6 +13,7 @@ impl Align {
     pub const BYTE: Align = Align(0);
 
     /// The least alignment of at least `bytes`, up to 2³².
+    #[inline]
     pub fn new(bytes: u64) -> Align {
         Align(bytes.min(1 << 32).next_power_of_two().trailing_zeros() as u8)
     }

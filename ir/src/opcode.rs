@@ -51,7 +51,8 @@ macro_rules! opcodes {
             /// The operands and result.
             #[inline]
             pub fn shape(self) -> Shape {
-                match self { $(Self::$opcode => Shape::$shape,)* }
+                const SHAPES: &[Shape] = &[$(Shape::$shape),*];
+                SHAPES[self as usize]
             }
 
             /// The effects before operands, flags and attributes are considered.

@@ -138,6 +138,7 @@ impl Type {
     }
 
     /// `lane`, as a vector of the same length if this is a vector.
+    #[inline]
     pub fn with_lane(self, lane: Type) -> Type {
         self.lanes().map_or(lane, |lanes| Type::vector(lane, lanes))
     }
@@ -172,6 +173,7 @@ impl Type {
     }
 
     /// The number of lanes, elements or fields; zero for a scalar.
+    #[inline]
     pub fn member_count(self) -> u64 {
         match self {
             Type::Vector(_, lanes) => lanes.into(),
@@ -182,6 +184,7 @@ impl Type {
     }
 
     /// The type and byte offset of a lane, element or field. Lanes narrower than a byte share offsets.
+    #[inline]
     pub fn member(self, index: u64) -> Option<(Type, u64)> {
         match self {
             _ if index >= self.member_count() => None,

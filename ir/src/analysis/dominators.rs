@@ -36,6 +36,7 @@ impl Dominators {
         }
         let mut preorder = order.blocks().to_vec();
         let mut next_free: SecondaryMap<Block, u32> = SecondaryMap::new();
+        next_free.resize(func.block_limit());
         for &block in order.blocks() {
             if let Some(parent) = nodes[block].parent {
                 nodes[block].start = next_free[parent];
@@ -79,8 +80,10 @@ impl Dominators {
 fn immediate_dominators(func: &Function) -> impl Iterator<Item = (Block, Block)> {
     // Everything below is indexed by depth-first preorder number.
     let mut numbers: SecondaryMap<Block, Option<usize>> = SecondaryMap::new();
-    let (mut blocks, mut parents) = (Vec::new(), Vec::new());
-    let mut stack = vec![(func.entry(), 0)];
+    numbers.resize(func.block_limit());
+    let (mut blocks, mut parents) = (Vec::with_capacity(func.block_limit()), Vec::with_capacity(func.block_limit()));
+    let mut stack = Vec::with_capacity(func.block_limit());
+    stack.push((func.entry(), 0));
     while let Some((block, parent)) = stack.pop() {
         if numbers[block].is_none() {
             numbers[block] = Some(blocks.len());

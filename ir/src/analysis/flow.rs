@@ -70,26 +70,35 @@ struct Row {
 /// This is Gaussian elimination from the last block to the first, so it is exact for irreducible graphs too. In
 /// reverse postorder only the headers of enclosing cycles fill in, which keeps it close to linear.
 pub fn solve_flow(func: &Function, blocks: &[Block], inflow: &[(Block, f64)]) -> Vec<f64> {
+    let positions: FxHashMap<Block, usize> = blocks.iter().copied().zip(0..).collect();
+    solve_flow_at(func, blocks, inflow, |block| positions.get(&block).copied())
+}
+
+/// As [`solve_flow`], for a caller that already knows the `position` of each block among `blocks`.
+pub(crate) fn solve_flow_at(
+    func: &Function,
+    blocks: &[Block],
+    inflow: &[(Block, f64)],
+    position: impl Fn(Block) -> Option<usize>,
+) -> Vec<f64> {
     // Row 0 stands for the outside, which runs once.
-    let rows_by_block: FxHashMap<Block, usize> = blocks.iter().copied().zip(1..).collect();
     let mut rows: Vec<Row> = (0..=blocks.len()).map(|_| Row::default()).collect();
     let mut pending = std::collections::BinaryHeap::new();
     let mut shares = vec![0.0; rows.len()];
-    let mut targets = Vec::new();
     for index in (0..rows.len()).rev() {
-        match index.checked_sub(1).map(|position| func.succs(blocks[position])) {
-            Some(succs) => targets.extend(succs.iter().map(|&edge| (func.target(edge), func.probability(edge)))),
-            None => targets.extend(inflow),
-        }
-        let mut row = Row { lost: if targets.is_empty() { 1.0 } else { 0.0 }, ..Row::default() };
-        for (target, share) in targets.drain(..) {
-            match rows_by_block.get(&target) {
-                Some(&target) => {
-                    pending.push(target);
-                    shares[target] += share;
-                }
-                None => row.lost += share,
+        let succs = index.checked_sub(1).map(|position| func.succs(blocks[position]));
+        let is_exit = succs.map_or(inflow.is_empty(), <[_]>::is_empty);
+        let mut row = Row { lost: if is_exit { 1.0 } else { 0.0 }, ..Row::default() };
+        let mut send = |target, share| match position(target) {
+            Some(position) => {
+                pending.push(position + 1);
+                shares[position + 1] += share;
             }
+            None => row.lost += share,
+        };
+        match succs {
+            Some(succs) => succs.iter().for_each(|&edge| send(func.target(edge), func.probability(edge))),
+            None => inflow.iter().for_each(|&(target, share)| send(target, share)),
         }
         while let Some(target) = pending.pop() {
             let share = std::mem::take(&mut shares[target]);
@@ -99,7 +108,9 @@ pub fn solve_flow(func: &Function, blocks: &[Block], inflow: &[(Block, f64)]) ->
                 rows[target].arrivals.push((index, share));
                 row.lost += share * rows[target].lost;
                 for &(earlier, onward) in &rows[target].back {
-                    pending.extend((shares[earlier] == 0.0).then_some(earlier));
+                    if shares[earlier] == 0.0 {
+                        pending.push(earlier);
+                    }
                     shares[earlier] += share * onward;
                 }
             }
@@ -113,10 +124,12 @@ pub fn solve_flow(func: &Function, blocks: &[Block], inflow: &[(Block, f64)]) ->
         rows[index] = row;
     }
 
-    let mut counts = vec![1.0];
-    for row in &rows[1..] {
+    shares[0] = 1.0;
+    let mut counts = shares;
+    for (index, row) in rows.iter().enumerate().skip(1) {
         let arriving = row.arrivals.iter().fold(0.0, |sum, &(from, share)| sum + counts[from] * share);
-        counts.push((arriving * row.repeats).min(1e100));
+        counts[index] = (arriving * row.repeats).min(1e100);
     }
-    counts.split_off(1)
+    counts.remove(0);
+    counts
 }

@@ -15,6 +15,7 @@ pub use call_graph::CallGraph;
 pub use dispatch::fetch_of;
 pub use dominators::Dominators;
 pub use estimate::{Estimates, estimate_probabilities};
+pub(crate) use flow::solve_flow_at;
 pub use flow::{FlowError, check_flow, solve_flow};
 pub use frame_layout::FrameLayout;
 pub use liveness::Liveness;

@@ -1,6 +1,7 @@
 //! Reverse postorder: every block before its successors, but for the edges that close a cycle.
 
-use cranelift_entity::{EntitySet, SecondaryMap};
+use cranelift_entity::SecondaryMap;
+use smallvec::SmallVec;
 
 use crate::{Block, Edge, Function};
 
@@ -14,10 +15,11 @@ pub struct Order {
 impl Order {
     /// Orders the blocks of `func`.
     pub fn new(func: &Function) -> Order {
-        let mut seen = EntitySet::with_capacity(func.block_limit());
-        let blocks = reverse_postorder(func, [func.entry()], |block| seen.insert(block));
-        let mut positions = SecondaryMap::new();
+        let mut positions: SecondaryMap<Block, Option<u32>> = SecondaryMap::new();
         positions.resize(func.block_limit());
+        let room = Vec::with_capacity(func.block_limit());
+        let blocks =
+            collect_reverse_postorder(func, [func.entry()], |block| positions[block].replace(0).is_none(), room);
         blocks.iter().zip(0..).for_each(|(&block, position)| positions[block] = Some(position));
         Order { blocks, positions }
     }
@@ -50,16 +52,27 @@ impl Order {
 pub fn reverse_postorder(
     func: &Function,
     roots: impl IntoIterator<Item = Block>,
-    mut admit: impl FnMut(Block) -> bool,
+    admit: impl FnMut(Block) -> bool,
 ) -> Vec<Block> {
-    let mut order = Vec::new();
-    let mut stack = Vec::new();
+    collect_reverse_postorder(func, roots, admit, Vec::new())
+}
+
+fn collect_reverse_postorder(
+    func: &Function,
+    roots: impl IntoIterator<Item = Block>,
+    mut admit: impl FnMut(Block) -> bool,
+    mut order: Vec<Block>,
+) -> Vec<Block> {
+    let mut stack = SmallVec::<[_; 32]>::new();
     for root in roots {
-        stack.extend(admit(root).then(|| (root, func.succs(root).iter())));
+        if admit(root) {
+            stack.push((root, func.succs(root).iter()));
+        }
         while let Some((block, succs)) = stack.last_mut() {
             // Last edge first, so that the first edge's target comes first in the result.
             match succs.next_back().map(|&edge| func.target(edge)) {
-                Some(next) => stack.extend(admit(next).then(|| (next, func.succs(next).iter()))),
+                Some(next) if admit(next) => stack.push((next, func.succs(next).iter())),
+                Some(_) => {}
                 None => {
                     order.push(*block);
                     stack.pop();

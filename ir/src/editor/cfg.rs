@@ -22,6 +22,7 @@ pub struct Target {
 
 impl Target {
     /// An edge of weight one.
+    #[inline]
     pub fn new(block: Block, args: &[Value]) -> Target {
         Target { block, args: SmallVec::from_slice(args), weight: 1.0, case: 0 }
     }
@@ -45,6 +46,7 @@ impl Target {
 
 impl From<Block> for Target {
     /// An edge of weight one, with no arguments.
+    #[inline]
     fn from(block: Block) -> Target {
         Target::new(block, &[])
     }
@@ -132,8 +134,10 @@ impl Editor {
 
     /// Ends `block` with a terminator and its edges, in place of any that it has.
     pub fn terminate(&mut self, block: Block, data: InstData, targets: impl IntoIterator<Item = Target>) -> Inst {
-        self.remove_terminator(block);
-        let inst = self.insert(data, block, None);
+        if self.try_terminator(block).is_some() || !self.succs(block).is_empty() {
+            self.remove_terminator(block);
+        }
+        let inst = self.append(block, data);
         for target in targets {
             self.add_edge(block, target);
         }
@@ -148,6 +152,7 @@ impl Editor {
         }
     }
 
+    #[inline]
     pub(super) fn add_edge(&mut self, from: Block, Target { block: to, args, weight, case }: Target) -> Edge {
         let edge = self.func.edges.push(EdgeNode { from, to, args, probability: weight, case, pred_index: None });
         self.func.blocks[from].succs.push(edge);
@@ -155,6 +160,7 @@ impl Editor {
         edge
     }
 
+    #[inline]
     fn connect(&mut self, edge: Edge) {
         let node = &mut self.func.edges[edge];
         let preds = &mut self.func.blocks[node.to].preds;

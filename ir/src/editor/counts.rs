@@ -1,6 +1,6 @@
 //! Setting counts and probabilities, and making them agree again.
 
-use crate::analysis::solve_flow;
+use crate::analysis::solve_flow_at;
 use crate::{Block, Count, Editor};
 
 impl Editor {
@@ -45,7 +45,9 @@ impl Editor {
             return;
         }
         let order = self.order();
-        let counts = solve_flow(self, order.blocks(), &[(self.entry(), self.count(self.entry()).value)]);
+        let counts = solve_flow_at(self, order.blocks(), &[(self.entry(), self.count(self.entry()).value)], |block| {
+            order.position(block)
+        });
         for (block, node) in self.func.blocks.iter_mut() {
             node.count = node.count.adjusted(order.position(block).map_or(0.0, |position| counts[position]));
         }

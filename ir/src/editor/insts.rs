@@ -9,6 +9,7 @@ use crate::{
 
 impl Editor {
     /// The value of `constant`; the same for equal constants.
+    #[inline]
     pub fn constant(&mut self, constant: Constant) -> Value {
         let Function { constants, values, .. } = &mut self.func;
         let (ty, entry) = (constant.ty(), constants.entry(constant));
@@ -42,6 +43,19 @@ impl Editor {
     /// Keeps [`new_scope_number`](Self::new_scope_number) from giving the numbers of a scope made elsewhere.
     pub(crate) fn reserve_scope(&mut self, scope: Scope) {
         self.func.scope_numbers = self.scope_numbers.max(scope.domain.max(scope.id).saturating_add(1));
+    }
+
+    /// Adds an instruction at the very end of `block`, which has no terminator yet. This is the quickest way to fill one.
+    #[inline(always)]
+    pub fn append(&mut self, block: Block, data: InstData) -> Inst {
+        let Function { blocks, insts, values, size, .. } = &mut self.func;
+        let (inst, home) = (insts.next_key(), &mut blocks[block]);
+        self.uses.add_all(&data.args, User::Inst(inst));
+        let result = values.push(ValueNode { ty: data.ty, origin: Origin::Inst(inst) });
+        let prev = std::mem::replace(&mut home.last, inst.into());
+        *prev.expand().map_or(&mut home.first, |prev| &mut insts[prev].next) = inst.into();
+        *size += 1;
+        insts.push(InstNode { data, result, block: block.into(), prev, next: None.into() })
     }
 
     /// Adds an instruction to `block`, in front of `before` or else at the very end.

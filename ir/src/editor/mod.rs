@@ -54,7 +54,7 @@ impl Editor {
         inst_nodes.reserve(insts);
         values.reserve(insts + constants * 2);
         table.reserve(constants * 2);
-        self.uses.reserve(values.len() + insts + constants * 2, insts * 2);
+        self.uses.reserve(values.len() + insts + constants * 2);
     }
 
     /// Gives the function back, with its counts rebalanced if need be.
@@ -93,8 +93,12 @@ impl Editor {
         self.cache.loops.get_or_init(|| Rc::new(Loops::new(self, &self.order(), &self.dominators()))).clone()
     }
 
+    #[inline]
     fn graph_changed(&mut self) {
-        self.cache = Cache::default();
+        // The others are derived from the order.
+        if self.cache.order.get().is_some() {
+            self.cache = Cache::default();
+        }
     }
 
     /// Runs an edit that leaves the counts as balanced as it found them.

@@ -1,5 +1,7 @@
-//! Use lists. Counts are exact; the lists only grow, and stale entries are dropped when they are read.
+//! Use lists. Counts are exact. The lists are made when they are first read, and then only grow: stale entries are
+//! dropped when they are read.
 
+use std::cell::OnceCell;
 use std::iter::successors;
 
 use cranelift_entity::SecondaryMap;
@@ -18,51 +20,75 @@ pub enum User {
 
 #[derive(Clone, Default)]
 pub(super) struct Uses {
-    lists: SecondaryMap<Value, List>,
+    counts: SecondaryMap<Value, u32>,
+    lists: OnceCell<Lists>,
+}
+
+#[derive(Clone, Default)]
+struct Lists {
+    heads: SecondaryMap<Value, Option<u32>>,
     links: Vec<(User, Option<u32>)>,
 }
 
-#[derive(Clone, Copy, Default)]
-struct List {
-    count: u32,
-    head: Option<u32>,
+impl Lists {
+    fn of(func: &Function) -> Lists {
+        let mut lists = Lists { links: Vec::with_capacity(func.size() * 2), ..Lists::default() };
+        lists.heads.resize(func.value_limit());
+        func.for_each_user(|values, user| lists.add_all(values, user));
+        lists
+    }
+
+    fn add_all(&mut self, values: &[Value], user: User) {
+        for &value in values {
+            let next = self.heads[value].replace(self.links.len() as u32);
+            self.links.push((user, next));
+        }
+    }
 }
 
 impl Uses {
     pub fn of(func: &Function) -> Uses {
         let mut uses = Uses::default();
-        uses.lists.resize(func.value_limit());
-        for user in func.all_users() {
-            uses.add_all(func.operands(user), user);
-        }
+        uses.reserve(func.value_limit());
+        func.for_each_user(|values, _| values.iter().for_each(|&value| uses.counts[value] += 1));
         uses
     }
 
-    pub fn reserve(&mut self, value_limit: usize, uses: usize) {
-        self.lists.resize(value_limit);
-        self.links.reserve(uses);
+    pub fn reserve(&mut self, value_limit: usize) {
+        self.counts.resize(value_limit);
     }
 
     #[inline]
     pub fn add_all(&mut self, values: &[Value], user: User) {
-        for &value in values {
-            let list = &mut self.lists[value];
-            self.links.push((user, list.head));
-            *list = List { count: list.count + 1, head: Some(self.links.len() as u32 - 1) };
+        values.iter().for_each(|&value| self.counts[value] += 1);
+        if let Some(lists) = self.lists.get_mut() {
+            lists.add_all(values, user);
         }
     }
 
     #[inline]
     pub fn remove_all(&mut self, values: &[Value]) {
         for &value in values {
-            let list = &mut self.lists[value];
-            list.count -= 1;
-            list.head = list.head.filter(|_| list.count > 0);
+            self.counts[value] -= 1;
+            if let Some(lists) = self.lists.get_mut().filter(|_| self.counts[value] == 0) {
+                lists.heads[value] = None;
+            }
         }
     }
 }
 
 impl Function {
+    /// Visits the operands of every instruction and edge in the order in which they are stored, which is quickest.
+    #[inline]
+    fn for_each_user(&self, mut visit: impl FnMut(&[Value], User)) {
+        for (inst, node) in self.insts.iter().filter(|(_, node)| node.block.is_some()) {
+            visit(&node.data.args, User::Inst(inst));
+        }
+        for (edge, node) in self.edges.iter().filter(|(_, node)| node.pred_index.is_some()) {
+            visit(&node.args, User::Edge(edge));
+        }
+    }
+
     /// Every instruction, and then every edge.
     pub(crate) fn all_users(&self) -> impl Iterator<Item = User> {
         self.all_insts().map(User::Inst).chain(self.edges().map(User::Edge))
@@ -96,7 +122,7 @@ impl Editor {
     /// How many operands and edge arguments are `value`.
     #[inline]
     pub fn use_count(&self, value: Value) -> usize {
-        self.uses.lists[value].count as usize
+        self.uses.counts[value] as usize
     }
 
     /// The addresses of the slots that something uses.
@@ -106,8 +132,9 @@ impl Editor {
 
     /// Everything that uses `value`, once each.
     pub fn users(&self, value: Value) -> SmallVec<[User; 8]> {
-        let link = |index: Option<u32>| index.map(|index| self.uses.links[index as usize]);
-        let listed = successors(link(self.uses.lists[value].head), |&(_, next)| link(next));
+        let lists = self.uses.lists.get_or_init(|| Lists::of(self));
+        let link = |index: Option<u32>| index.map(|index| lists.links[index as usize]);
+        let listed = successors(link(lists.heads[value]), |&(_, next)| link(next));
         let mut users: SmallVec<[User; 8]> = listed.map(|(user, _)| user).collect();
         users.sort_unstable();
         users.dedup();

@@ -44,6 +44,12 @@ pub fn verify(func: &Function) -> Result<(), VerifyError> {
     check_function(func).map_err(|fault| fault.describe(func, None))
 }
 
+/// Checks the types, detail and edges of one instruction, for a front end that makes sure of all other rules itself.
+pub fn verify_inst(func: &Function, inst: Inst) -> Result<(), VerifyError> {
+    let verdict = operations::check(func, inst).and_then(|()| structure::check_control(func, inst));
+    verdict.map_err(|message| Fault::Inst(inst, message).describe(func, None))
+}
+
 /// Checks that an edit has left no access in an alias scope without its declaration in front.
 ///
 /// A function may have such [open scopes](Function::open_scopes) from the start, so only new ones are faults.

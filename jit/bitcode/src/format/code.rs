@@ -83,8 +83,8 @@ impl Code {
         self.clear();
         self.first_constant = unit.value_count() + params as ValueId;
         self.value_limit = self.first_constant;
-        let (mut block, mut record, mut block_count) = (unit.enter(unit.bodies[header.position]), Vec::new(), 0);
-        record.reserve(64);
+        let (mut block, mut record, mut block_count) =
+            (unit.enter(unit.bodies[header.position]), Vec::with_capacity(64), 0);
         loop {
             match block.next()? {
                 Entry::Record(start) if IGNORED.contains(&start.code) => block.skip(start)?,
@@ -114,7 +114,7 @@ impl Code {
         }
     }
 
-    #[inline(always)]
+    #[inline(never)]
     fn read_record(&mut self, unit: &Unit, code: u32, mut record: Fields) -> Lifted<()> {
         if matches!(code, LOCATION | SAME_LOCATION) {
             if code == LOCATION {

@@ -80,7 +80,7 @@ fn signed(number: u64) -> i64 {
 }
 
 /// An alignment that is given as its logarithm plus one, or as zero if there is none.
-#[inline]
+#[inline(always)]
 fn alignment(encoded: u64) -> Lifted<Option<Align>> {
     match encoded {
         0 => Ok(None),

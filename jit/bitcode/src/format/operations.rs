@@ -115,7 +115,8 @@ impl Decoder<'_> {
     pub fn decode(&mut self, code: u32) -> Lifted<(Op, bool)> {
         let op = match code {
             2 => {
-                self.typed().and_then(|()| self.untyped())?;
+                self.typed()?;
+                self.untyped()?;
                 Op::Binary { code: self.record.next()? as u8, flags: self.flags() }
             }
             3 => {
@@ -127,7 +128,10 @@ impl Decoder<'_> {
             8 => self.three_operands().map(|()| Op::Shuffle)?,
             16 => self.phi()?,
             19 => self.alloca()?,
-            20 | 41 => self.typed().and_then(|()| Ok(Op::Load(self.record.index()?, self.mode(code == 41)?)))?,
+            20 | 41 => {
+                self.typed()?;
+                Op::Load(self.record.index()?, self.mode(code == 41)?)
+            }
             23 => {
                 self.record.next().and_then(|_| self.untyped())?;
                 Op::NextArgument(self.record.index()?)
@@ -137,7 +141,8 @@ impl Decoder<'_> {
                 self.typed().and_then(|()| self.typed()).and_then(|()| self.rest_as_indices()).map(|()| Op::Insert)?
             }
             28 => {
-                self.typed().and_then(|()| self.untyped())?;
+                self.typed()?;
+                self.untyped()?;
                 Op::Compare { predicate: self.record.next()? as u8, flags: self.flags() }
             }
             29 => {
@@ -149,10 +154,13 @@ impl Decoder<'_> {
             36 => return Ok((Op::Fence(self.atomic_mode(Flags::empty())?), false)),
             43 => {
                 let op = Op::Offset { flags: self.record.next()? as u8, indexed: self.record.index()? };
-                self.typed().and_then(|()| self.rest_as_operands()).map(|()| op)?
+                self.typed()?;
+                self.rest_as_operands()?;
+                op
             }
             44 | 45 => {
-                self.typed().and_then(|()| self.typed())?;
+                self.typed()?;
+                self.typed()?;
                 self.last_operands(2).swap(0, 1);
                 return Ok((Op::Store(self.mode(code == 45)?), false));
             }
@@ -167,6 +175,7 @@ impl Decoder<'_> {
         Ok((op, true))
     }
 
+    #[inline(always)]
     fn terminator(&mut self, code: u32) -> Lifted<(Op, bool)> {
         let op = match code {
             10 if self.record.is_empty() => Op::Return,
@@ -174,7 +183,8 @@ impl Decoder<'_> {
             11 => {
                 self.index()?;
                 if !self.record.is_empty() {
-                    self.index().and_then(|()| self.untyped())?;
+                    self.index()?;
+                    self.untyped()?;
                 }
                 Op::Branch
             }
@@ -247,6 +257,7 @@ impl Decoder<'_> {
         Ok(())
     }
 
+    #[inline(always)]
     fn last_operands(&mut self, count: usize) -> &mut [ValueId] {
         let start = self.operands.len() - count;
         &mut self.operands[start..]
@@ -266,6 +277,7 @@ impl Decoder<'_> {
         self.record.optional() as u8
     }
 
+    #[inline(always)]
     fn flag(&mut self, flag: Flags) -> Lifted<Flags> {
         Ok(if self.record.next()? != 0 { flag } else { Flags::empty() })
     }
@@ -338,6 +350,7 @@ impl Decoder<'_> {
         Ok(Op::Update(op, Mode { align: required_alignment(self.record.next()?)?, ..mode }))
     }
 
+    #[inline(always)]
     fn call(&mut self) -> Lifted<(Op, bool)> {
         let (attributes, markers) = (self.record.index()?, self.record.next()?);
         let has = |bit: u32| markers >> bit & 1 != 0;

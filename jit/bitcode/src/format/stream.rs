@@ -18,23 +18,34 @@ const MAX_FIELDS: u64 = 64;
 const CHAR6: &[u8; 64] = b"abcdefghijklmnopqrstuvwxyzABCDEFGHIJKLMNOPQRSTUVWXYZ0123456789._";
 const OVERRUN: &str = "a record runs past the end of its block";
 
+/// How one number is written. Literal, fixed and variable fields have one form, so that reading need not tell them apart.
 #[derive(Clone, Copy)]
-enum Field {
-    Literal(u64),
-    Fixed(u8),
-    Variable(u8),
-    Char6,
+struct Field {
+    literal: u64,
+    mask: u64,
+    /// The bit that says that another chunk follows.
+    more: u64,
+    width: u8,
+    is_char6: bool,
 }
 
 impl Field {
+    fn literal(literal: u64) -> Field {
+        Field { literal, ..Field::fixed(0) }
+    }
+
+    fn fixed(width: u8) -> Field {
+        Field { literal: 0, mask: (1 << width) - 1, more: 0, width, is_char6: false }
+    }
+
+    fn variable(width: u8) -> Field {
+        Field { more: 1 << (width - 1), ..Field::fixed(width) }
+    }
+
     #[inline(always)]
-    fn read(self, bits: &mut Bits) -> u64 {
-        match self {
-            Field::Literal(number) => number,
-            Field::Fixed(width) => bits.fixed(width),
-            Field::Variable(width) => bits.variable(width),
-            Field::Char6 => CHAR6[bits.fixed(6) as usize].into(),
-        }
+    fn read(&self, bits: &mut Bits) -> u64 {
+        let number = bits.chunks(self.width, self.mask, self.more);
+        if self.is_char6 { CHAR6[number as usize % 64].into() } else { number | self.literal }
     }
 }
 
@@ -62,18 +73,18 @@ impl Abbreviation {
             let kind = if bits.fixed(1) == 1 { None } else { Some(bits.fixed(3)) };
             let width = if matches!(kind, Some(1 | 2)) { bits.variable(5) } else { 0 };
             match (kind, width) {
-                (None, _) => fields.push(Field::Literal(bits.variable(8))),
-                (Some(1 | 2), 0) => fields.push(Field::Literal(0)),
-                (Some(1), ..=32) => fields.push(Field::Fixed(width as u8)),
-                (Some(2), 2..=32) => fields.push(Field::Variable(width as u8)),
+                (None, _) => fields.push(Field::literal(bits.variable(8))),
+                (Some(1 | 2), 0) => fields.push(Field::literal(0)),
+                (Some(1), ..=32) => fields.push(Field::fixed(width as u8)),
+                (Some(2), 2..=32) => fields.push(Field::variable(width as u8)),
                 (Some(3), _) if left == 1 => has_array = true,
-                (Some(4), _) => fields.push(Field::Char6),
+                (Some(4), _) => fields.push(Field { is_char6: true, ..Field::fixed(6) }),
                 (Some(5), _) if left == 0 && !has_array => rest = Rest::Blob,
                 _ => return Err("an abbreviation is malformed".into()),
             }
         }
         if has_array {
-            let element = fields.pop().filter(|element| !matches!(element, Field::Literal(_)));
+            let element = fields.pop().filter(|element| element.width > 0);
             rest = Rest::Array(element.ok_or("an array's elements take no room")?);
         }
         if fields.is_empty() || count > MAX_FIELDS {
@@ -165,7 +176,7 @@ impl Layout {
     #[inline(always)]
     fn length(&self, bits: &mut Bits, width: usize) -> Lifted<usize> {
         let length = bits.variable(6) as usize;
-        if length.saturating_mul(width) <= self.end.saturating_sub(bits.position) {
+        if length.saturating_mul(width) <= self.end.saturating_sub(bits.position()) {
             Ok(length)
         } else {
             Err(OVERRUN.into())
@@ -176,29 +187,37 @@ impl Layout {
     fn operands<const SKIP: bool>(&self, cursor: &mut Bits, form: usize, mut take: impl FnMut(u64)) -> Lifted<()> {
         // A copy can stay in registers.
         let mut bits = *cursor;
-        let mut rest = Rest::Array(Field::Variable(6));
-        if form != UNABBREVIATED {
+        if form == UNABBREVIATED {
+            for _ in 0..self.length(&mut bits, 6)? {
+                take(bits.variable(6));
+            }
+        } else {
             let abbreviation = self.abbreviation(form)?;
-            abbreviation.fields.iter().for_each(|field| take(field.read(&mut bits)));
-            rest = abbreviation.rest;
-        }
-        match rest {
-            Rest::Nothing => {}
-            Rest::Array(Field::Variable(6)) => (0..self.length(&mut bits, 6)?).for_each(|_| take(bits.variable(6))),
-            Rest::Array(Field::Fixed(width)) if SKIP => {
-                bits.position += self.length(&mut bits, width.into())? * usize::from(width);
+            for field in &abbreviation.fields {
+                take(field.read(&mut bits));
             }
-            Rest::Array(element) => (0..self.length(&mut bits, 1)?).for_each(|_| take(element.read(&mut bits))),
-            Rest::Blob => {
-                let length = self.length(&mut bits, 8)?;
-                bits.align();
-                [bits.position / 8, length].into_iter().for_each(|number| take(number as u64));
-                bits.position += length * 8;
-                bits.align();
+            match abbreviation.rest {
+                Rest::Nothing => {}
+                Rest::Array(element) => {
+                    let length = self.length(&mut bits, element.width.into())?;
+                    if SKIP && element.more == 0 {
+                        bits.seek(bits.position() + length * usize::from(element.width));
+                    } else {
+                        (0..length).for_each(|_| take(element.read(&mut bits)));
+                    }
+                }
+                Rest::Blob => {
+                    let length = self.length(&mut bits, 8)?;
+                    bits.align();
+                    take(bits.position() as u64 / 8);
+                    take(length as u64);
+                    bits.seek(bits.position() + length * 8);
+                    bits.align();
+                }
             }
         }
-        cursor.position = bits.position;
-        if bits.position <= self.end { Ok(()) } else { Err(OVERRUN.into()) }
+        *cursor = bits;
+        if bits.position() <= self.end { Ok(()) } else { Err(OVERRUN.into()) }
     }
 }
 
@@ -228,7 +247,7 @@ impl Block<'_> {
     #[inline(always)]
     pub fn next(&mut self) -> Lifted<Entry> {
         loop {
-            let position = self.bits.position;
+            let position = self.bits.position();
             match self.bits.fixed(self.layout.width) as usize {
                 END_BLOCK => return self.finish().map(|()| Entry::End),
                 ENTER_BLOCK => return self.pass_block().map(Entry::Block),
@@ -258,13 +277,14 @@ impl Block<'_> {
         self.read(record, operands).map(|()| Some(record.code))
     }
 
-    #[inline]
+    /// Reads the operands of `record`. It is not inlined, so that its loops have the registers to themselves.
+    #[inline(never)]
     pub fn read(&mut self, record: Record, operands: &mut Vec<u64>) -> Lifted<()> {
         operands.clear();
         self.for_each(record, |operand| operands.push(operand))
     }
 
-    #[inline]
+    #[inline(always)]
     pub fn for_each(&mut self, record: Record, take: impl FnMut(u64)) -> Lifted<()> {
         self.layout.operands::<false>(&mut self.bits, record.form, take)
     }
@@ -274,33 +294,33 @@ impl Block<'_> {
     }
 
     pub fn position(&self) -> usize {
-        self.bits.position
+        self.bits.position()
     }
 
     /// Passes over that many bits.
     pub fn advance(&mut self, distance: u64) -> Lifted<()> {
-        let position = self.bits.position.checked_add(distance as usize).filter(|&to| to <= self.layout.end);
-        self.bits.position = position.ok_or("an offset leads out of its block")?;
+        let position = self.bits.position().checked_add(distance as usize).filter(|&to| to <= self.layout.end);
+        self.bits.seek(position.ok_or("an offset leads out of its block")?);
         Ok(())
     }
 
     fn define_abbreviation(&mut self) -> Lifted<()> {
         Arc::make_mut(&mut self.layout.abbreviations).push(Abbreviation::read(&mut self.bits)?);
-        if self.bits.position <= self.layout.end { Ok(()) } else { Err(OVERRUN.into()) }
+        if self.bits.position() <= self.layout.end { Ok(()) } else { Err(OVERRUN.into()) }
     }
 
     fn finish(&mut self) -> Lifted<()> {
         self.bits.align();
-        if self.bits.position == self.layout.end { Ok(()) } else { Err("a block is not as long as it says".into()) }
+        if self.bits.position() == self.layout.end { Ok(()) } else { Err("a block is not as long as it says".into()) }
     }
 
     fn pass_block(&mut self) -> Lifted<Span> {
         let (kind, width) = (narrow(self.bits.variable(8)), self.bits.variable(4));
         self.bits.align();
-        let (words, start) = (self.bits.fixed(32), self.bits.position);
+        let (words, start) = (self.bits.fixed(32), self.bits.position());
         self.advance(words * 32).map_err(|_| "a block is cut off")?;
         let width = u8::try_from(width).ok().filter(|width| (2..=32).contains(width));
-        Ok(Span { kind, width: width.ok_or("a block's header is malformed")?, start, end: self.bits.position })
+        Ok(Span { kind, width: width.ok_or("a block's header is malformed")?, start, end: self.bits.position() })
     }
 }
 

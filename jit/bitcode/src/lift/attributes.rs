@@ -2,15 +2,39 @@
 //!
 //! A *holder* is the list of attributes of a call or of a function. The first holder has the last word.
 
-use samovar_ir::{Attrs, Convention, FnFlags, Param, ParamFlags, Signature, Type};
+use rustc_hash::FxHashMap;
+use samovar_ir::{Attrs, Convention, FnFlags, Intern, Param, ParamFlags, Signature, Type};
 
 use super::Reader;
 use crate::Lifted;
 use crate::error::unsupported;
+use crate::format::TypeId;
 use crate::format::attributes::{FUNCTION_INDEX, Group};
+use crate::format::globals::Global;
 use crate::format::types::FunctionType;
 
+/// The signatures and attributes of definitions, by type, list of attributes and convention.
+pub(super) type Interfaces = FxHashMap<(TypeId, u32, u16), (Intern<Signature>, Intern<Attrs>)>;
+
 impl Reader<'_> {
+    /// The signature and attributes with which `function` is defined.
+    pub(super) fn interface(
+        &mut self,
+        function: &Global,
+        convention: u16,
+    ) -> Lifted<(Intern<Signature>, Intern<Attrs>)> {
+        let (key, holders) = ((function.ty, function.attributes, convention), [function.attributes]);
+        if let Some(&known) = self.cache.interfaces.get(&key) {
+            return Ok(known);
+        }
+        let signature = self.signature(self.unit.types.function(function.ty)?, &[], convention, &holders)?;
+        if signature.params.iter().any(|param| param.ty == Type::Metadata) {
+            return Err("a definition takes metadata".into());
+        }
+        let interface = (Intern::new(signature), Intern::new(self.merged_attrs(&holders)));
+        Ok(*self.cache.interfaces.entry(key).or_insert(interface))
+    }
+
     /// The signature of type `ty`, with `more` arguments if it is variadic, and the attributes of all `holders`.
     pub(super) fn signature(
         &self,
@@ -57,7 +81,7 @@ impl Reader<'_> {
         if param.ty.is_ptr() {
             param.dereferenceable = group.dereferenceable.unwrap_or(param.dereferenceable);
             if let Some((pointee, ty)) = group.pointee {
-                param.pointee = Some(pointee(self.ty(ty)?));
+                param.pointee = Some(pointee(self.value_type(ty)?));
             }
         }
         Ok(())

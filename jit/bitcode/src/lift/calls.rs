@@ -4,8 +4,8 @@ use std::sync::Arc;
 
 use rustc_hash::FxHashMap;
 use samovar_ir::{
-    Attrs, CallInfo, Callee, Clause, Detail, FnFlags, Handlers, InstData, Intern, Memory, Opcode, SymbolKind, Tail,
-    Type,
+    Attrs, CallInfo, Callee, Clause, Detail, FnFlags, Handlers, InstData, Intern, Memory, Opcode, Param, SymbolKind,
+    Tail, Type, Value,
 };
 use smallvec::SmallVec;
 
@@ -120,7 +120,20 @@ impl Body<'_> {
         Ok(info)
     }
 
+    /// Lifts a `call` that gets no special treatment.
+    #[inline]
+    pub fn plain_call(&mut self, call: &Instruction, site: Site) -> Lifted<Value> {
+        let data = self.call_data(call, site, Opcode::Call)?;
+        let is_sound = data.call().zip(data.args.split_last()).is_some_and(|(info, (&callee, args))| {
+            let fits = |(&arg, param): (&Value, &Param)| self.func.ty(arg) == param.ty && param.ty != Type::Metadata;
+            let is_plain = info.callee == Callee::Value && info.tail != Tail::Must && self.func.ty(callee).is_ptr();
+            is_plain && args.iter().zip(&info.signature.params).all(fits)
+        });
+        Ok(self.append(data, is_sound))
+    }
+
     /// Lifts a `call`, `invoke` or `callbr` as it stands.
+    #[inline(always)]
     pub fn call_data(&mut self, call: &Instruction, site: Site, opcode: Opcode) -> Lifted<InstData> {
         let code = self.reader.code;
         if !code.bundles.is_empty() {

@@ -69,7 +69,7 @@ impl<'a> Reader<'a> {
     }
 
     /// The value of a constant integer of up to 64 bits, sign-extended, with the number of bits above its own.
-    #[inline]
+    #[inline(always)]
     fn small_int(&self, value: ValueId) -> Option<(i64, u32)> {
         let (_, entry) = self.entry(value)?;
         let number = entry.as_number()?;

@@ -17,6 +17,12 @@ type Targets = SmallVec<[Target; 2]>;
 impl Body<'_> {
     pub fn terminator(&mut self, inst: &Instruction) -> Lifted<()> {
         let (successors, operands) = (self.reader.code.indices(inst), self.reader.code.operands(inst));
+        if matches!(inst.op, Op::Branch)
+            && self.expectations.is_empty()
+            && self.reader.code.attachments(inst).is_empty()
+        {
+            return self.plain_branch(operands.first().copied(), successors);
+        }
         let mut targets = Targets::new();
         successors.iter().for_each(|&to| targets.push(self.blocks[to as usize].block.into()));
         let mut data = match inst.op {
@@ -50,6 +56,24 @@ impl Body<'_> {
         }
         data.location = self.location;
         self.func.terminate(self.block, data, targets);
+        Ok(())
+    }
+
+    /// Ends the block with a jump, or with a branch about which there are no hints.
+    #[inline]
+    fn plain_branch(&mut self, condition: Option<ValueId>, successors: &[u32]) -> Lifted<()> {
+        let (mut data, is_sound) = match condition.map(|condition| self.value(condition)).transpose()? {
+            Some(condition) => {
+                (InstData::new(Opcode::Branch, Type::Void, &[condition]), self.func.ty(condition) == Type::BOOL)
+            }
+            None => (InstData::new(Opcode::Jump, Type::Void, &[]), true),
+        };
+        data.location = self.location;
+        let inst =
+            self.func.terminate(self.block, data, successors.iter().map(|&to| self.blocks[to as usize].block.into()));
+        if is_sound {
+            self.sound.insert(inst);
+        }
         Ok(())
     }
 
@@ -129,7 +153,7 @@ impl Body<'_> {
             } else {
                 self.receive_outcome(normal, data.ty)
             };
-            self.values.set(inst.result, result);
+            self.values.set(inst.result, result, normal.block);
         }
         Ok(data)
     }

@@ -1,8 +1,10 @@
 //! Lifting the instructions that neither call nor end a block, and constant expressions of the same opcodes.
 //!
-//! Types are checked here only as far as lifting itself depends on them. The verifier sees to the rest.
+//! The commonest instructions have their types checked here, and the others only as far as lifting depends on them.
 
-use samovar_ir::{Access, Align, Constant, Detail, Flags, FloatCond, InstData, IntCond, Opcode, SlotData, Type, Value};
+use samovar_ir::{
+    Access, Align, Constant, Detail, Flags, FloatCond, InstData, IntCond, Opcode, Ordering, SlotData, Type, Value,
+};
 
 use super::exactly;
 use super::function::Body;
@@ -19,6 +21,16 @@ impl Body<'_> {
         let (operands, path) = (self.reader.code.operands(inst), self.reader.code.indices(inst));
         Ok(Some(match inst.op {
             Op::Call(site) => return self.call(inst, site),
+            Op::Offset { indexed, flags } => self.offset(indexed, flags, operands)?,
+            Op::Load(ty, mode) if mode.ordering == Ordering::NotAtomic => {
+                let (address, ty) = (self.value(operands[0])?, self.reader.value_type(ty)?);
+                self.plain_access(inst, InstData::new(Opcode::Load, ty, &[address]), mode, true)
+            }
+            Op::Store(mode) if mode.ordering == Ordering::NotAtomic => {
+                let (value, address) = (self.value(operands[0])?, self.value(operands[1])?);
+                let data = InstData::new(Opcode::Store, Type::Void, &[address, value]);
+                self.plain_access(inst, data, mode, self.func.ty(value) != Type::Metadata)
+            }
             Op::Cast { code, flags, to: Some(to) } => self.cast(code, flags, operands, self.reader.ty(to)?)?,
             Op::Alloca { ty, align } => self.alloca(ty, align, operands[0])?,
             Op::Extract => {
@@ -34,7 +46,7 @@ impl Body<'_> {
                 self.add(data)
             }
             Op::Load(_, mode) | Op::Store(mode) | Op::Update(_, mode) | Op::Exchange(_, mode) | Op::Fence(mode) => {
-                self.access(inst, mode, operands)?
+                self.atomic_access(inst, mode, operands)?
             }
             op => self.expression(op, operands)?,
         }))
@@ -50,26 +62,45 @@ impl Body<'_> {
     }
 
     /// Lifts an operation that needs nothing but its operands.
+    #[inline]
     pub fn expression(&mut self, op: Op, operands: &[ValueId]) -> Lifted<Value> {
-        if let Op::Offset { indexed, flags } = op {
-            return self.offset(indexed, flags, operands);
-        }
-        // A shuffle's mask is a detail, and no operand.
-        let mut data =
-            self.operation(Opcode::Freeze, if matches!(op, Op::Shuffle) { &operands[..2] } else { operands })?;
         match op {
+            Op::Offset { indexed, flags } => self.offset(indexed, flags, operands),
             Op::Binary { code, flags } => {
-                data.opcode = binary_opcode(code, data.ty)?;
+                let (args, ty, is_uniform) = self.pair(operands)?;
+                let mut data = InstData::new(binary_opcode(code, ty)?, ty, &args);
                 data.flags = optional_flags(data.opcode, flags);
+                Ok(self.append(data, is_uniform && ty.is_int()))
             }
-            Op::Negate { flags } => (data.opcode, data.flags) = (Opcode::FNeg, fast_math(flags)),
             Op::Compare { predicate, flags } => {
+                let (args, ty, is_uniform) = self.pair(operands)?;
+                let mut data = InstData::new(Opcode::ICmp, ty.with_lane(Type::BOOL), &args);
                 (data.opcode, data.detail) = match int_cond(predicate) {
                     Some(cond) => (Opcode::ICmp, Detail::IntCond(cond)),
                     None => (Opcode::FCmp, Detail::FloatCond(FloatCond::from_bits(predicate).ok_or(UNKNOWN)?)),
                 };
-                (data.ty, data.flags) = (data.ty.with_lane(Type::BOOL), optional_flags(data.opcode, flags));
+                data.flags = optional_flags(data.opcode, flags);
+                let is_sound = is_uniform && data.opcode == Opcode::ICmp && (ty.is_int() || ty.is_ptr());
+                Ok(self.append(data, is_sound))
             }
+            _ => self.rare_expression(op, operands),
+        }
+    }
+
+    /// Two operands, the type of the first, and whether the second has it too.
+    #[inline(always)]
+    fn pair(&mut self, operands: &[ValueId]) -> Lifted<([Value; 2], Type, bool)> {
+        let [left, right] = exactly(operands)?;
+        let (left, right) = (self.value(left)?, self.value(right)?);
+        Ok(([left, right], self.func.ty(left), self.func.ty(left) == self.func.ty(right)))
+    }
+
+    fn rare_expression(&mut self, op: Op, operands: &[ValueId]) -> Lifted<Value> {
+        // A shuffle's mask is a detail, and no operand.
+        let mut data =
+            self.operation(Opcode::Freeze, if matches!(op, Op::Shuffle) { &operands[..2] } else { operands })?;
+        match op {
+            Op::Negate { flags } => (data.opcode, data.flags) = (Opcode::FNeg, fast_math(flags)),
             Op::ExtractLane => (data.opcode, data.ty) = (Opcode::ExtractLane, data.ty.lane()),
             Op::InsertLane => data.opcode = Opcode::InsertLane,
             Op::Shuffle => {
@@ -86,16 +117,28 @@ impl Body<'_> {
     }
 
     pub fn cast(&mut self, code: u8, flags: u8, operands: &[ValueId], to: Type) -> Lifted<Value> {
-        let mut data = self.operation(cast_opcode(code)?, operands)?;
-        if data.opcode == Opcode::Bitcast && data.ty == to {
-            return Ok(data.args[0]);
-        }
-        (data.ty, data.flags) = (to, optional_flags(data.opcode, flags));
-        Ok(self.add(data))
+        let (opcode, value) = (cast_opcode(code)?, self.value(operands[0])?);
+        let is_sound = match (opcode, self.func.ty(value), to) {
+            (Opcode::Bitcast, from, to) if from == to => return Ok(value),
+            (Opcode::ZExt | Opcode::SExt, Type::Int(from), Type::Int(to)) => from < to,
+            (Opcode::Trunc, Type::Int(from), Type::Int(to)) => from > to,
+            _ => false,
+        };
+        let mut data = InstData::new(opcode, to, &[value]);
+        data.flags = optional_flags(opcode, flags);
+        Ok(self.append(data, is_sound))
     }
 
-    #[inline]
-    fn access(&mut self, inst: &Instruction, mode: Mode, operands: &[ValueId]) -> Lifted<Value> {
+    /// Adds a load or store that is not atomic. It is sound if it moves a value and its address is a pointer.
+    #[inline(always)]
+    fn plain_access(&mut self, inst: &Instruction, mut data: InstData, mode: Mode, moves_value: bool) -> Value {
+        (data.detail, data.flags) = (Detail::Access(Access::aligned(mode.align)), mode.flags);
+        self.read_attachments(inst, &mut data);
+        let is_sound = moves_value && self.func.ty(data.args[0]).is_ptr();
+        self.append(data, is_sound)
+    }
+
+    fn atomic_access(&mut self, inst: &Instruction, mode: Mode, operands: &[ValueId]) -> Lifted<Value> {
         let access = Access { ordering: mode.ordering, ..Access::aligned(mode.align) };
         let mut data = self.operation(Opcode::Fence, operands)?;
         (data.opcode, data.ty, data.detail) = match inst.op {
@@ -111,7 +154,7 @@ impl Body<'_> {
             }
             _ => (Opcode::Fence, Type::Void, Detail::Access(access)),
         };
-        if mode.ordering != samovar_ir::Ordering::NotAtomic && data.opcode != Opcode::Fence {
+        if data.opcode != Opcode::Fence {
             let ty = data.args.get(1).map_or(data.ty, |&value| self.func.ty(value));
             if ty.is_aggregate() || ty.bits() < 8 || !ty.bits().is_power_of_two() {
                 return Err(format!("an access to {ty} cannot be atomic").into());
@@ -145,16 +188,16 @@ impl Body<'_> {
                     address = self.build().offset_by(address, bytes);
                     continue;
                 }
-                (Step::Bytes(bytes), _) => (self.func.int(Type::I64, bytes.into()), 1),
+                (Step::Bytes(bytes), _) => (self.func.constant(Constant::Bits(Type::I64, (bytes as u64).into())), 1),
                 (Step::Index(index, scale), _) => {
                     let index = self.value(index)?;
-                    let wide = self.func.ty(index).with_lane(Type::I64);
-                    (self.build().resize(Opcode::SExt, index, wide), scale)
+                    let (narrow, wide) = (self.func.ty(index), self.func.ty(index).with_lane(Type::I64));
+                    (if narrow == wide { index } else { self.build().resize(Opcode::SExt, index, wide) }, scale)
                 }
             };
             let mut data = InstData::new(Opcode::Offset, ty, &[address, self.in_shape_of(ty, index)]);
             (data.detail, data.flags) = (Detail::Scale(scale), flags);
-            address = self.add(data);
+            address = self.append(data, ty.is_ptr());
         }
         Ok(address)
     }
@@ -201,6 +244,7 @@ impl Body<'_> {
 
 const UNKNOWN: &str = "an operation is of an unknown kind";
 
+#[inline]
 pub(super) fn binary_opcode(code: u8, ty: Type) -> Lifted<Opcode> {
     use Opcode::*;
     let opcode = [Add, Sub, Mul, UDiv, SDiv, URem, SRem, Shl, LShr, AShr, And, Or, Xor].get(usize::from(code));

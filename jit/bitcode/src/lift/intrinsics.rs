@@ -102,10 +102,7 @@ impl Body<'_> {
         let result_type = || unit.types.get(unit.types.function(site.ty)?.result);
         let first = || args.first().copied().ok_or("an intrinsic lacks its argument");
         Ok(Some(match treatment {
-            Treatment::Call => {
-                let data = self.call_data(call, site, Opcode::Call)?;
-                self.add(data)
-            }
+            Treatment::Call => self.plain_call(call, site)?,
             Treatment::Opcode(opcode) => return self.intrinsic_opcode(call, site, opcode, result_type()?),
             Treatment::Dropped if call.has_result => self.func.constant(Constant::zero(result_type()?)),
             Treatment::Dropped | Treatment::Root => return Ok(None),

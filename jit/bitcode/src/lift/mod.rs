@@ -16,7 +16,9 @@ mod intrinsics;
 mod locations;
 mod metadata;
 mod shadow_stack;
+mod soundness;
 mod sums;
+mod values;
 
 use rustc_hash::FxHashMap;
 use samovar_ir::{Data, Definition, PrimaryMap, Symbol, SymbolKind, Type};
@@ -70,7 +72,7 @@ enum Origin {
 #[derive(Default)]
 pub struct Workspace {
     code: Code,
-    values: function::Values,
+    values: values::Values,
     /// One for each part.
     caches: Vec<Cache>,
 }
@@ -78,6 +80,7 @@ pub struct Workspace {
 #[derive(Default)]
 struct Cache {
     calls: calls::Calls,
+    interfaces: attributes::Interfaces,
     hints: metadata::Cache,
     sources: locations::Cache,
     /// For each function whose labels are used, the number of each block.
@@ -169,6 +172,15 @@ impl Reader<'_> {
     #[inline]
     fn ty(&self, id: TypeId) -> Lifted<Type> {
         self.unit.types.get(id)
+    }
+
+    /// A type that a register or memory can hold.
+    #[inline]
+    fn value_type(&self, id: TypeId) -> Lifted<Type> {
+        match self.ty(id)? {
+            Type::Void | Type::Metadata => Err("a value has a type that none can have".into()),
+            ty => Ok(ty),
+        }
     }
 
     /// What `value` stands for, if it is a global.

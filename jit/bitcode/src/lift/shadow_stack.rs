@@ -7,16 +7,15 @@
 //! struct FrameMap { int32_t root_count; int32_t described_count; const void *descriptions[]; };
 //! ```
 
-use std::sync::Arc;
-
 use rustc_hash::FxHashSet;
 use samovar_ir::{
-    Align, Block, Builder, Callee, Constant, Data, Declaration, Detail, FnFlags, Inst, InstData, Linkage, Module,
-    Opcode, SlotData, Symbol, SymbolFlags, SymbolKind, Tail, Target, Type, User, Value,
+    Align, Block, Builder, Callee, Constant, Data, Declaration, FnFlags, Inst, InstData, Linkage, Module, Opcode,
+    SlotData, Symbol, SymbolFlags, SymbolKind, Tail, Target, Type, User, Value,
 };
 
 use super::function::Body;
 use super::intrinsics::Treatment;
+use super::soundness::invalid;
 use super::{Cache, Origin, Program, Reader, Role, exactly};
 use crate::error::unsupported;
 use crate::format::globals::{BodyHeader, Contents};
@@ -144,13 +143,13 @@ impl Body<'_> {
                 copy_word(&mut self.func.before(last_call.unwrap_or(end)), chain, entry);
             }
         }
-        self.verify()
+        samovar_ir::verify(&self.func).map_err(invalid)
     }
 
     fn push_entry(&mut self, entry: Value, layout: Type, roots: &[Root], [chain, map]: [Value; 2]) -> Lifted<()> {
         let (mut build, align) = (self.func.at_start(self.blocks[0].block), Align::new(WORD));
         for (root, (ty, offset)) in roots.iter().zip((2..).map_while(|index| layout.member(index))) {
-            let slot = self.values.get(root.alloca).filter(|&slot| build.as_slot(slot).is_some());
+            let slot = self.values.get(root.alloca).map(|(slot, _)| slot).filter(|&slot| build.as_slot(slot).is_some());
             let slot = slot.ok_or_else(|| unsupported("root: its alloca is not a fixed one of the entry block"))?;
             // The collector may look at a root before the function has set it.
             let (field, zero) = (build.offset_by(entry, offset as i64), build.constant(Constant::zero(ty)));
@@ -167,7 +166,7 @@ impl Body<'_> {
                 self.func.remove(inst);
             } else if self.tail_of(inst) == Some(Tail::May) {
                 // Any callee may now reach this frame.
-                self.func.update(inst, |data| change_call(data, |call| call.tail = Tail::No));
+                self.func.update_call(inst, |call| call.tail = Tail::No);
             }
         }
         Ok(())
@@ -188,7 +187,7 @@ impl Body<'_> {
         let mut pad: Option<Block> = None;
         // From the last, so that no instruction moves to a new block twice.
         for call in calls.into_iter().rev() {
-            self.func.update(call, |data| change_call(data, |call| call.handlers.cleanup = true));
+            self.func.update_call(call, |call| call.handlers.cleanup = true);
             if self.func[call].opcode == Opcode::Call {
                 let pad = *pad.get_or_insert_with(|| self.resuming_block(personality));
                 self.make_invoke(call, pad);
@@ -221,10 +220,4 @@ impl Body<'_> {
 fn copy_word(build: &mut Builder, to: Value, from: Value) {
     let word = build.load(Type::PTR, from, Align::new(WORD));
     build.store(to, word, Align::new(WORD));
-}
-
-fn change_call(data: &mut InstData, change: impl FnOnce(&mut samovar_ir::CallInfo)) {
-    if let Detail::Call(call) = &mut data.detail {
-        change(Arc::make_mut(call));
-    }
 }
