@@ -1,5 +1,7 @@
 //! gdb on compiled code: names, source lines, breakpoints and backtraces, in both tiers.
 
+use std::path::Path;
+
 use anyhow::Result;
 use samovar_tests::process::{self, AMPLE_SECONDS, Outcome};
 use samovar_tests::product::Samovar;
@@ -11,7 +13,11 @@ const FRAMES: [(&str, u32); 3] = [("put", 7), ("step", 11), ("main", 18)];
 
 /// Gives gdb its `commands` for `samovar run OPTIONS`.
 fn debug(scene: &Scene, commands: &[&str], options: &[&str]) -> Result<Outcome> {
-    let mut gdb = scene.command("gdb");
+    debug_with(scene, Path::new("gdb"), commands, options)
+}
+
+fn debug_with(scene: &Scene, gdb: &Path, commands: &[&str], options: &[&str]) -> Result<Outcome> {
+    let mut gdb = scene.command(gdb);
     gdb.args(["-batch", "-nx", "-ex", "set breakpoint pending on"]).env_remove("DEBUGINFOD_URLS");
     gdb.args(commands.iter().flat_map(|command| ["-ex", command]));
     gdb.arg("--args").arg(Samovar::for_tests()?.path()).arg("run").args(options).args(["program.bc", "--", "100"]);
@@ -50,5 +56,17 @@ fn functions_have_their_names_without_debug_information() -> Result<()> {
         let stopped = debug(scene, &["break step", "run", "bt"], &["--tier", "baseline"])?;
         require_frames(&stopped, &[("step", 0), ("main", 0)])?;
         require_frames(&debug(scene, &["run", "bt"], &["--stress"])?, &[("step", 0), ("main.loop", 0), ("main", 0)])
+    })
+}
+
+#[test]
+fn a_debugger_that_comes_later_sees_the_first_tiers_functions() -> Result<()> {
+    once(|scene| {
+        scene.compile("clang-22", &["-c", "-emit-llvm"], "crashes_when_hot.c", "program.bc")?;
+        // Under another name, gdb is not recognised at the start.
+        process::run_tool(scene.command("sh").args(["-c", "ln -s \"$(command -v gdb)\" latecomer"]))?;
+        let stopped = debug_with(scene, &scene.path("latecomer"), &["run", "bt"], &["--tier", "baseline", "--log"])?;
+        stopped.require(!stopped.stderr.contains("by LLVM"), "the first tier was not used")?;
+        require_frames(&stopped, &[("step", 0), ("main", 0)])
     })
 }

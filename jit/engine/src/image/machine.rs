@@ -5,6 +5,7 @@ use std::ops::Range;
 
 use samovar_ir::Symbol;
 
+use super::debugger::Listed;
 use super::slab::Area;
 use super::{Image, Machine, Placement, Relocation, RelocationKind, Target, needed_by};
 use crate::link::Link;
@@ -17,14 +18,14 @@ unsafe extern "C" {
     fn __deregister_frame(table: *const c_void);
 }
 
-/// The unwind tables that have been registered. They are withdrawn on drop.
+/// The unwind tables that have been registered, each with what a debugger sees. They are withdrawn on drop.
 #[derive(Default)]
-pub(super) struct Frames(Vec<usize>);
+pub(super) struct Frames(Vec<(usize, Listed)>);
 
 impl Drop for Frames {
     fn drop(&mut self) {
         // SAFETY: each was registered once, and is still in place. libgcc finds the newest soonest.
-        self.0.iter().rev().for_each(|&table| unsafe { __deregister_frame(table as *const c_void) });
+        self.0.iter().rev().for_each(|&(table, _)| unsafe { __deregister_frame(table as *const c_void) });
     }
 }
 
@@ -61,8 +62,9 @@ impl Image {
         let unwind_table = start + code.eh_frame as usize;
         // SAFETY: the table is whole, and stays in place until it has been withdrawn.
         unsafe { __register_frame(unwind_table as *const c_void) };
-        self.frames.0.push(unwind_table);
-        Ok(start..start + code.code_len as usize)
+        let (loaded, name) = (start..start + code.code_len as usize, &link.symbols()[at.owner].name);
+        self.frames.0.push((unwind_table, Listed::new(name, loaded.clone(), &bytes[code.eh_frame as usize..])));
+        Ok(loaded)
     }
 
     /// The address that `relocation` stands for, with its addend.

@@ -3,6 +3,7 @@
 //! A symbol gets its place when something that is being linked refers to it, so what never runs costs nothing.
 
 mod code;
+mod debugger;
 mod first_call;
 mod globals;
 mod machine;
@@ -35,10 +36,10 @@ use crate::{Error, Result};
 
 /// Everything that the engine has put into the process's memory.
 pub(crate) struct Image {
-    // These two come first, so that unwind tables are withdrawn before their memory goes.
+    /// Declared first, so that unwind tables are withdrawn before their memory goes.
+    frames: machine::Frames,
     /// Made when the first object needs it.
     linker: Option<Linker>,
-    frames: machine::Frames,
     slab: Arc<Slab>,
     pub libraries: Libraries,
     /// The symbols that libraries use in place of their own.
@@ -182,6 +183,13 @@ impl Image {
     pub fn is_bound(&self, symbol: Symbol, can_use_stub: bool) -> bool {
         let is_idle_stub = |address| self.stubs.symbol_at(address) == Some(symbol) && self.target(symbol).is_none();
         self.addresses[symbol].is_some_and(|address| !(can_use_stub && is_idle_stub(address)))
+    }
+}
+
+impl Drop for Image {
+    fn drop(&mut self) {
+        let _list = debugger::lock_list();
+        self.linker = None;
     }
 }
 

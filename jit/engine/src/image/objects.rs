@@ -8,7 +8,7 @@ use rustc_hash::FxHashMap;
 use samovar_ir::Symbol;
 use samovar_llvm::Linker;
 
-use super::{Image, Object, Placement, needed_by};
+use super::{Image, Object, Placement, debugger, needed_by};
 use crate::elf::Relocatable;
 use crate::link::{COUNTERS, Link, REGIONS};
 use crate::process::with_llvm;
@@ -97,6 +97,7 @@ impl Image {
     }
 
     pub(super) fn linked_address(&mut self, owner: &str, name: &CStr) -> Result<usize> {
+        let _list = debugger::lock_list();
         with_llvm(|| self.linker()?.address(name).map_err(|cause| Error::input(owner, cause)))
     }
 
