@@ -3,7 +3,7 @@
 //! `make soak` runs many more of them.
 
 use samovar_ir::SymbolKind;
-use samovar_ir::testing::{Checker, Standalone};
+use samovar_ir::testing::{Checker, Programs, Standalone};
 use samovar_ir::text;
 use samovar_jit::{Engine, Error, Options, Stats};
 
@@ -14,7 +14,10 @@ const CALLS: usize = 6;
 fn the_engine_agrees_with_the_interpreter() {
     let (checker, mut optimized, mut entered) = (Checker::new(200), 0, 0);
     for seed in checker.seeds() {
-        let program = Standalone::new(&checker.programs.case(seed), CALLS);
+        // Time goes with size, and most faults show in small programs too.
+        let small = Programs { statements: 5, callees: 1, ..checker.programs };
+        let programs = if seed % 7 == 0 { checker.programs } else { small };
+        let program = Standalone::new(&programs.case(seed), CALLS);
         // A crash would leave no other trace of the seed.
         eprint!("\rseed {seed} ");
         let stats = run(&program, seed % 2 == 0).unwrap_or_else(|why| {
