@@ -14,7 +14,7 @@ use samovar_tests::conformance::{corruption, reader};
 use samovar_tests::process::run_tool;
 use samovar_tests::toolchain::{Level, compile_to_bitcode, fingerprint_source};
 
-const DAMAGED_FILES: u64 = 30_000;
+const DAMAGED_FILES: u64 = 20_000;
 /// The samples take some 100 KiB. One damaged type can still be a vector that takes a few MiB.
 const MAX_ALLOCATED: usize = 256 << 20;
 

@@ -1,7 +1,7 @@
 //! Reads LLVM bitcode straight into Samovar's IR, one definition at a time.
 //!
 //! Opening a file reads its symbols and notes where everything else lies. No input is trusted: damage is an
-//! [`Error`], and each function that is given has passed the IR's verifier.
+//! [`Error`], and each function that is given passes the IR's verifier.
 //!
 //! Only what LLVM 22 wrote is read directly. Text and the bitcode of other versions must first be rewritten by that
 //! LLVM, which [`Bitcode::open_any`] asks its caller to do.

@@ -48,7 +48,9 @@ pub fn check(file: &Path) -> Result<()> {
         let (ours, theirs) = ours.lines().zip(theirs.lines()).find(|(ours, theirs)| ours != theirs).unwrap_or_default();
         bail!("read directly it has\n{ours}\nand after LLVM\n{theirs}");
     }
-    let listing = String::from_utf8(through_llvm(&["-S", "-passes=unreachableblockelim"])?)?;
+    // Lifting leaves out unreachable blocks, and LLVM removes them only from functions that it may optimise.
+    let pruned = ["-S", "-force-remove-attribute=optnone", "-passes=forceattrs,function(unreachableblockelim)"];
+    let listing = String::from_utf8(through_llvm(&pruned)?)?;
     compare_with_listing(&direct, &listing)
 }
 

@@ -12,6 +12,8 @@ use crate::Lifted;
 /// The index of a function's own attributes. Its result has index 0, and its parameters follow.
 pub const FUNCTION_INDEX: u32 = u32::MAX;
 
+type PointeeKind = fn(Type) -> Pointee;
+
 /// What a group of attributes says that the IR keeps.
 #[derive(Default)]
 pub struct Group {
@@ -19,7 +21,7 @@ pub struct Group {
     pub param_flags: ParamFlags,
     pub align: Option<Align>,
     pub dereferenceable: Option<u64>,
-    pub pointee: Option<(fn(Type) -> Pointee, TypeId)>,
+    pub pointee: Option<(PointeeKind, TypeId)>,
     /// The name of a way of passing that the IR does not have.
     pub unsupported: Option<&'static str>,
     pub flags: FnFlags,

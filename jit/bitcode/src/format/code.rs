@@ -3,9 +3,10 @@
 use std::ops::Range;
 
 use super::constants::Constants;
+use super::decoder::Decoder;
 use super::globals::BodyHeader;
 use super::metadata::Nodes;
-use super::operations::{Decoder, Op};
+use super::operations::Op;
 use super::stream::{Block, Entry};
 use super::unit::{ATTACHMENTS, CONSTANTS, METADATA};
 use super::{Fields, NodeId, Unit, ValueId, narrow};

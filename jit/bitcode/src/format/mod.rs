@@ -3,11 +3,13 @@
 //! Each table is filled in one pass that takes time and memory in proportion to the bits that it covers. Numbers
 //! that refer to other entries are checked where they are followed. The codes are those of `LLVMBitCodes.h`.
 
+mod abbreviation;
 pub mod attributes;
 mod bits;
 pub mod code;
 pub mod constants;
 pub mod container;
+mod decoder;
 pub mod globals;
 pub mod metadata;
 pub mod operations;

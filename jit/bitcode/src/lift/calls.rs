@@ -10,7 +10,7 @@ use samovar_ir::{
 use smallvec::SmallVec;
 
 use super::function::Body;
-use super::instructions::fast_math;
+use super::opcodes::fast_math;
 use super::{Reader, Role, asm};
 use crate::Lifted;
 use crate::error::unsupported;

@@ -5,7 +5,7 @@ use samovar_ir::{Align, Flags, InstData, IntCond, Opcode, SlotData, Target, Type
 use smallvec::SmallVec;
 
 use super::function::Body;
-use super::instructions::int_cond;
+use super::opcodes::int_cond;
 use crate::Lifted;
 use crate::error::unsupported;
 use crate::format::ValueId;

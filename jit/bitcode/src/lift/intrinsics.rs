@@ -3,7 +3,7 @@
 use samovar_ir::{Access, Constant, Detail, InstData, Opcode, Type, Value};
 
 use super::function::Body;
-use super::instructions::fast_math;
+use super::opcodes::fast_math;
 use super::{Role, exactly};
 use crate::format::ValueId;
 use crate::format::code::Instruction;
@@ -85,8 +85,8 @@ fn stem(name: &[u8]) -> &[u8] {
 
 pub(super) fn unsplit_coroutine() -> Cause {
     Cause::refusal(
-        "a coroutine has not been split, as -flto=thin leaves that to the linker; \
-         compile with -flto or -emit-llvm, or run `opt -passes='default<O0>'` on the file",
+        "a coroutine has not been split, which -flto=thin leaves to the linker; \
+         compile without that, or run `opt -passes='default<O0>'` on the file",
     )
 }
 

@@ -20,9 +20,11 @@ pub(super) struct Cache {
     scopes: FxHashMap<usize, Option<(Name, Option<SourceFrame>)>>,
 }
 
+type FileAndFrame = (Name, Option<Intern<SourceFrame>>);
+
 /// The files and frames of one function, by scope and by the call that it was inlined at.
 #[derive(Default)]
-pub(super) struct Places(FxHashMap<(NodeId, NodeId), Option<(Name, Option<Intern<SourceFrame>>)>>);
+pub(super) struct Places(FxHashMap<(NodeId, NodeId), Option<FileAndFrame>>);
 
 impl Places {
     /// The location that an instruction's [place](crate::format::code::Instruction::place) stands for.

@@ -15,6 +15,7 @@ mod instructions;
 mod intrinsics;
 mod locations;
 mod metadata;
+mod opcodes;
 mod shadow_stack;
 mod soundness;
 mod sums;

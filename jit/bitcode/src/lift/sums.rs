@@ -3,7 +3,7 @@
 use samovar_ir::{Opcode, Symbol, Type};
 use smallvec::SmallVec;
 
-use super::instructions::{binary_opcode, cast_opcode};
+use super::opcodes::{binary_opcode, cast_opcode};
 use super::{Reader, exactly};
 use crate::Lifted;
 use crate::error::{deeper, unsupported};
