@@ -25,7 +25,7 @@ fn require_real_denial(denied: &SamplerError) {
     let simplest = Builder::new(Software::CPU_CLOCK).exclude_kernel(true).build();
     assert_eq!(simplest.err().map(|error| error.kind()), Some(io::ErrorKind::PermissionDenied), "{denied}");
     assert!(matches!(Sampler::check(), Err(SamplerError::Denied(_))));
-    writeln!(io::stderr(), "NOT TESTED: taking samples, as {denied}").unwrap();
+    let _ = writeln!(io::stderr(), "NOT TESTED: taking samples, as {denied}");
 }
 
 #[test]
