@@ -82,7 +82,8 @@ impl<'a> Selector<'a> {
     #[inline]
     fn operands_to_fold(&mut self, left: Value, right: Value, size: u32, commutes: bool) -> (Operand, Operand) {
         let (a, b) = (self.value(left), self.value(right));
-        if let Some(memory) = self.foldable(right, size) {
+        // A first operand is read whole, which might go past the end of a page. A constant would change places with it.
+        if let Some(memory) = self.foldable(right, size).filter(|_| !matches!(a, Operand::Imm(_))) {
             return (a, memory);
         }
         let is_swappable = commutes && matches!(b, Operand::Reg(_));

@@ -242,3 +242,25 @@ fn tags_cover_the_code_of_their_instructions() {
     let last_bytes: Vec<_> = code.tags.iter().map(|(range, tag)| (*tag, code.bytes[range.end as usize - 1])).collect();
     assert_eq!(last_bytes, [(7, 17), (9, 34)]);
 }
+
+#[test]
+fn a_load_that_is_folded_reads_no_more_than_its_own_bytes() {
+    let text = "function @mmap\nfunction @munmap
+        function @f(%n: i32) -> i64 {
+          %pages = call @mmap(ptr null, i64 8192, i32 3, i32 34, i32 -1, i64 0) -> ptr
+          %end = offset %pages, 4096
+          %unmapped = call @munmap(%end, i64 4096) -> i32
+          %last = offset %end, -4
+          store %last, %n
+          %a: i32 = load %last
+          %sum: i32 = add 5, %a
+          %b: i32 = load %last
+          %total = add %b, %sum
+          %c: i32 = load %last
+          %less = icmp ult %c, %total
+          %r = select %less, %total, 0
+          %wide: i64 = zext %r
+          return %wide
+        }";
+    assert_eq!(run(text, &[10]), 25);
+}
