@@ -35,8 +35,11 @@ impl TailPosition {
     pub fn of(func: &Function, call: Inst) -> Option<TailPosition> {
         let data = &func[call];
         let info = data.call().filter(|info| data.opcode == Opcode::Call && info.callee == Callee::Value)?;
+        // What follows most calls rules them out at once.
+        let next = func[func.next_inst(call)?].opcode;
+        let may_be_last = !matches!(next, Opcode::Load | Opcode::Store | Opcode::Branch);
         let is_allowed = || func.attrs.setting("disable-tail-calls") != Some("true");
-        if !(info.tail == Tail::Must || info.tail == Tail::May && is_allowed()) {
+        if !(info.tail == Tail::Must || info.tail == Tail::May && may_be_last && is_allowed()) {
             return None;
         }
         let mut results: SmallVec<[Value; 4]> = smallvec![func.result(call)];

@@ -156,6 +156,8 @@ pub enum Kind {
     CompareExchange,
     /// An instruction with no register, and with `a` if it needs memory.
     Effect(Encode),
+    /// An instruction that takes `a` in `eax` and `b` in `ecx`. Stores `eax`, `ebx`, `ecx` and `edx` at the local `imm`.
+    Query(&'static &'static [u8]),
     /// Counts in the word `imm` of the table.
     Count,
     /// Gives `a` more bytes of stack, aligned to `imm`.
@@ -399,7 +401,7 @@ impl Body {
     }
 
     /// Visits each virtual register that `operand` reads.
-    #[inline]
+    #[inline(always)]
     pub fn for_each_read(&self, operand: Operand, visit: &mut impl FnMut(u32)) {
         match operand {
             Operand::Reg(reg) => visit(reg),
@@ -418,6 +420,7 @@ impl Body {
     }
 
     #[cold]
+    #[inline(never)]
     fn for_each_read_in(&self, group: Operand, visit: &mut impl FnMut(u32)) {
         self.members(group).iter().for_each(|&member| self.for_each_read(member, visit));
     }

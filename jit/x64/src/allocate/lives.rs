@@ -122,6 +122,9 @@ impl Lives {
             at.position = position as u32;
             self.calls_from[position] = self.calls_from[position + 1];
             let op = &body.ops[position];
+            if matches!((op.kind, op.a), (Kind::Nothing, Operand::None)) {
+                continue;
+            }
             if let Some(life) = self.all.get_mut(op.result as usize) {
                 if !life.is_read() && !op.is_kept {
                     body.ops[position] = Op::bare(Kind::Nothing);
@@ -149,6 +152,10 @@ impl Lives {
                     busy[position] = 1 << RDX;
                     continue;
                 }
+                Kind::Query(_) => {
+                    busy[position] = 1 << RCX | 1 << RDX;
+                    continue;
+                }
                 Kind::ShiftByCl(_) | Kind::CompareExchange => {
                     busy[position] = 1 << RCX;
                     continue;
@@ -168,7 +175,7 @@ impl Lives {
         }
     }
 
-    #[inline]
+    #[inline(always)]
     fn read(&mut self, reg: u32, block_start: u32, at: ForeignUse, weight: u64) {
         let life = &mut self.all[reg as usize];
         life.weight += weight;

@@ -8,8 +8,6 @@
 mod lives;
 mod webs;
 
-use std::cmp::Reverse;
-
 use self::lives::{Life, Lives};
 use self::webs::Webs;
 use crate::machine::{Body, ENTRY_WEIGHT, NONE, Span};
@@ -51,7 +49,8 @@ pub struct Allocation {
     pub spill_size: u32,
     lives: Lives,
     webs: Webs,
-    queue: Vec<(Reverse<u32>, u32)>,
+    /// The webs, each with its rank in the upper half.
+    queue: Vec<u64>,
     spilled: [Vec<u32>; 2],
     busy_places: Vec<u32>,
 }
@@ -69,10 +68,10 @@ impl Allocation {
         queue.clear();
         let webs = self.lives.all.iter().zip(0..).filter(|&(life, reg)| life.is_read() && life.web == reg);
         // Lives of about the same weight go in the order of the code, which packs them best.
-        queue.extend(webs.map(|(life, reg)| (Reverse((life.weight as f32).to_bits() >> 22), reg)));
+        queue.extend(webs.map(|(life, reg)| u64::from(!(life.weight as f32).to_bits() >> 22) << 32 | u64::from(reg)));
         queue.sort_unstable();
         let general = if body.needs.has_frame_pointer { GENERAL & !(1 << RBP) } else { GENERAL };
-        for &(_, web) in &queue {
+        for web in queue.iter().map(|&entry| entry as u32) {
             let is_sse = body.virtuals[web as usize].is_sse;
             if !self.take_register(body, web, if is_sse { SSE } else { general }) {
                 self.spilled[usize::from(is_sse)].push(web);
@@ -171,11 +170,15 @@ impl Allocation {
 /// Those of `set` that are busy nowhere in `spans`.
 #[inline]
 fn free_during(busy: &[u32], spans: &[Span], mut set: u32) -> u32 {
-    for chunk in spans.iter().flat_map(|span| busy[span.range()].chunks(128)) {
-        set &= !chunk.iter().fold(0, |all, busy| all | busy);
+    for span in spans {
+        let mut rest = &busy[span.range()];
+        while let Some((chunk, after)) = rest.split_first_chunk::<32>().filter(|_| set != 0) {
+            (set, rest) = (set & !chunk.iter().fold(0, |all, busy| all | busy), after);
+        }
         if set == 0 {
             break;
         }
+        set &= !rest.iter().fold(0, |all, busy| all | busy);
     }
     set
 }

@@ -135,6 +135,14 @@ impl Code {
         }
     }
 
+    /// A prefetch at that level of the cache. The assembler has none, but `movzx` is encoded in the same way.
+    pub fn prefetch(&mut self, level: u8, place: Rm) {
+        let start = self.bytes.len();
+        encoder!(movzbl_rm(reg, rm))(self, RAX + level, place, 0);
+        let escape = start + usize::from(self.bytes[start] != 0x0f);
+        self.bytes[escape + 1] = 0x18;
+    }
+
     /// An x87 instruction on a place in the frame. The assembler has none, but `lea eax` is encoded in the same way.
     pub fn x87(&mut self, opcode: u8, extension: u8, place: Rm) {
         let start = self.bytes.len();

@@ -7,7 +7,7 @@ use super::operands::{at, indexed};
 use crate::allocate::Location;
 use crate::machine::{High, Kind, Op, Operand};
 use crate::x86::{
-    ADD, Alu, Cond, Encode, R11, RAX, RCX, RDX, RSP, Reg, Rm, TRAP, XMM0, XMM14, XMM15, XOR, ZERO_EXTEND, sized,
+    ADD, Alu, Cond, Encode, R11, RAX, RBX, RCX, RDX, RSP, Reg, Rm, TRAP, XMM0, XMM14, XMM15, XOR, ZERO_EXTEND, sized,
 };
 
 const SET: [Encode; 14] = encoder!([
@@ -117,6 +117,7 @@ impl Emitter<'_> {
                 let rm = if op.a == Operand::None { Rm::Gpr(RAX) } else { self.rm(op.a, R11) };
                 encode(self.code, RAX, rm, op.imm);
             }
+            Kind::Query(bytes) => self.query(op, bytes),
             Kind::Count => self.count(op.imm as u32),
             Kind::Alloca => self.alloca(op),
             Kind::SetStack => self.set(RSP, op.a),
@@ -216,6 +217,18 @@ impl Emitter<'_> {
         let forms = encoder!([lock_cmpxchgb_mr, lock_cmpxchgw_mr, lock_cmpxchgl_mr, lock_cmpxchgq_mr](mem, reg, rax));
         sized(forms, op.size)(self.code, RCX, at(R11, 0), 0);
         RAX
+    }
+
+    fn query(&mut self, op: &Op, bytes: &[u8]) {
+        self.set(RAX, op.a);
+        self.set(RCX, op.b);
+        self.copy(R11, Rm::Gpr(RBX));
+        self.code.bytes.extend(bytes);
+        for (reg, index) in [RAX, RBX, RCX, RDX].into_iter().zip(0..) {
+            let place = self.frame_place(self.frame.locals + op.imm + 4 * index);
+            encoder!(movl_mr(rm, reg))(self.code, reg, place, 0);
+        }
+        self.copy(RBX, Rm::Gpr(R11));
     }
 
     fn store(&mut self, op: &Op, is_sse: bool) {

@@ -5,7 +5,7 @@ use std::ops::Range;
 use gimli::constants::{DW_EH_PE_indirect, DW_EH_PE_omit, DW_EH_PE_pcrel, DW_EH_PE_sdata4, DW_EH_PE_uleb128, DwEhPe};
 use gimli::leb128::write::Leb128;
 use gimli::write::{
-    Address, CallFrameInstruction, CommonInformationEntry, EhFrame, EndianVec, FrameDescriptionEntry, FrameTable,
+    Address, CallFrameInstruction, CommonInformationEntry, EhFrame, FrameDescriptionEntry, FrameTable, Writer,
 };
 use gimli::{Encoding, Format, LittleEndian, X86_64};
 
@@ -34,8 +34,7 @@ impl Emitter<'_> {
         }
         let start = self.code.offset().next_multiple_of(8);
         self.code.bytes.resize(start as usize, 0);
-        // The writer takes its first byte to be at address zero.
-        let address = |offset: u32| Address::Constant(u64::from(offset).wrapping_sub(start.into()));
+        let address = |offset: u32| Address::Constant(offset.into());
 
         let encoding = Encoding { address_size: 8, format: Format::Dwarf32, version: 1 };
         let mut common = CommonInformationEntry::new(encoding, 1, -8, X86_64::RA);
@@ -49,11 +48,11 @@ impl Emitter<'_> {
         }
         self.tables.unwinding.drain(..).for_each(|(offset, rule)| own.add_instruction(offset, rule));
 
-        let (mut table, mut section) = (FrameTable::default(), EhFrame(EndianVec::new(LittleEndian)));
+        let (mut table, mut section) = (FrameTable::default(), EhFrame(Appender(&mut self.code.bytes)));
         let common = table.add_cie(common);
         table.add_fde(common, own);
         table.write_eh_frame(&mut section).expect("every offset fits its encoding");
-        self.code.bytes.extend(section.slice());
+
         self.code.bytes.extend([0; 4]);
         start
     }
@@ -91,4 +90,30 @@ impl Emitter<'_> {
 
 fn push_unsigned(bytes: &mut Vec<u8>, number: u32) {
     bytes.extend(Leb128::unsigned(number.into()).bytes());
+}
+
+/// Writes a section at the end of the function's bytes, so that its addresses are offsets among those.
+struct Appender<'a>(&'a mut Vec<u8>);
+
+impl Writer for Appender<'_> {
+    type Endian = LittleEndian;
+
+    fn endian(&self) -> LittleEndian {
+        LittleEndian
+    }
+
+    fn len(&self) -> usize {
+        self.0.len()
+    }
+
+    #[inline]
+    fn write(&mut self, bytes: &[u8]) -> gimli::write::Result<()> {
+        self.0.extend_from_slice(bytes);
+        Ok(())
+    }
+
+    fn write_at(&mut self, offset: usize, bytes: &[u8]) -> gimli::write::Result<()> {
+        self.0[offset..][..bytes.len()].copy_from_slice(bytes);
+        Ok(())
+    }
 }

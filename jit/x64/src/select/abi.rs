@@ -92,6 +92,7 @@ impl Taken {
         Ok(())
     }
 
+    #[inline]
     fn piece(&mut self, ty: Type) -> Piece {
         let place = match form(ty) {
             Form::Bits(..=64) if let Some(&reg) = ARGUMENT_REGS.get(usize::from(self.general)) => {
@@ -116,8 +117,14 @@ impl Taken {
 }
 
 /// The pieces of a result. `None` if it does not fit the registers: the caller then passes its address first.
-pub fn result_pieces(ty: Type) -> Outcome<Option<Pieces>> {
-    let (mut pieces, mut fits) = (Pieces::new(), true);
+#[inline]
+pub fn result_pieces(ty: Type) -> Outcome<Option<SmallVec<[Piece; 1]>>> {
+    let (mut pieces, mut fits) = (SmallVec::new(), true);
+    match ty {
+        Type::Void => return Ok(Some(pieces)),
+        Type::Int(..=64) | Type::Ptr(_) => return Ok(Some([Piece { ty, place: Place::Reg(RAX) }].into())),
+        _ => {}
+    }
     let (mut general, mut sse, mut x87) = ([RAX, RDX, RCX].into_iter(), 0, 0..2);
     for_each_piece(ty, &mut |ty| {
         let most_sse = if ty.lanes().is_some() { 4 } else { 2 };

@@ -100,7 +100,8 @@ impl<'a> Selector<'a> {
     ) -> Outcome<Operand> {
         let results = result_pieces(ty)?;
         let room = results.is_none().then(|| self.aligned_local(SlotData { size: ty.size(), align: ty.align() }));
-        let arguments = self.arguments(room, params, args)?;
+        let mut arguments = Arguments::default();
+        self.arrange(&mut arguments, room, params, args)?;
         for &(index, size) in &arguments.copies {
             let Place::Stack(offset) = arguments.pieces[index].place else { unreachable!("a copy is on the stack") };
             let from = self.pointed(arguments.operands[index]);
@@ -121,8 +122,7 @@ impl<'a> Selector<'a> {
     }
 
     /// Places the arguments, after the address of the result if that is in memory.
-    fn arguments(&mut self, result: Option<Operand>, params: &[Param], args: &[Operand]) -> Outcome<Arguments> {
-        let mut all = Arguments::default();
+    fn arrange(&mut self, all: &mut Arguments, result: Option<Operand>, params: &[Param], args: &[Operand]) -> Outcome {
         if let Some(address) = result {
             all.taken.argument(&Param::new(Type::PTR), &mut all.pieces)?;
             all.operands.push(address);
@@ -134,7 +134,7 @@ impl<'a> Selector<'a> {
             all.taken.argument(param, &mut all.pieces)?;
             self.take_apart(param, arg, &mut all.operands);
         }
-        Ok(all)
+        Ok(())
     }
 
     /// Stores the arguments that go on the stack at `stack`, and describes the call. Gives its index and its address.
@@ -207,7 +207,8 @@ impl<'a> Selector<'a> {
             None if position.returns_result => (self.entry.result_address, self.entry.result_address),
             None => return Ok(false),
         };
-        let arguments = self.arguments(result, &signature.params, args)?;
+        let mut arguments = Arguments::default();
+        self.arrange(&mut arguments, result, &signature.params, args)?;
         // A copy can stay only where it is already.
         let is_in_place = |&(index, _): &(usize, u64)| match (arguments.operands[index], arguments.pieces[index].place)
         {

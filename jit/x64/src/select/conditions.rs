@@ -3,10 +3,10 @@
 use samovar_ir::{Block, Detail, EntityRef, Inst, InstData, IntCond, Opcode, Type, Value};
 
 use super::Selector;
-use super::integers::is_native;
+use super::integers::{is_native, size_for};
 use super::values::{Form, Operands, form};
 use crate::machine::{Kind, Op, Operand};
-use crate::x86::{AND, Cond};
+use crate::x86::{AND, Cond, OR};
 
 impl Selector<'_> {
     /// Selects a comparison of scalars. It has no operand if its users will each make it themselves.
@@ -62,8 +62,9 @@ impl Selector<'_> {
         }
         let is_mask = |inst: Inst| self.func[inst].opcode == Opcode::And && self.uses(left).count == 1;
         if let (IntCond::Eq | IntCond::Ne, Operand::Imm(0)) = (cond, b)
-            && let Some(&Op { kind: Kind::Alu(alu), a, b, .. }) = self.recent(a)
+            && let Some(&Op { kind: Kind::Alu(alu), a, b, size, .. }) = self.recent(a)
             && std::ptr::eq(alu, &AND)
+            && size == size_for(bits)
             && self.func.as_inst(left).is_some_and(is_mask)
         {
             self.effect(Op::new(Kind::Test, a, b).sized((bits / 8) as u8));
@@ -118,6 +119,10 @@ impl Selector<'_> {
             (Type::BOOL, other, Operand::Imm(0)) => {
                 let truth = self.truth(cond);
                 self.alu(&AND, 1, truth, other)
+            }
+            (Type::BOOL, Operand::Imm(1), other) => {
+                let truth = self.truth(cond);
+                self.alu(&OR, 1, truth, other)
             }
             _ => self.choose_any(cond, data.ty, a, b),
         }

@@ -9,6 +9,8 @@ use super::{Outcome, Selector, unsupported};
 use crate::RelocationTarget;
 use crate::machine::{Kind, Op, Operand};
 
+const CPUID: &[u8] = &[0x0f, 0xa2];
+
 /// The settings that say which instructions a function may use.
 const TARGET_SETTINGS: [&str; 4] = ["target-cpu", "target-features", "tune-cpu", "min-legal-vector-width"];
 /// What assembly mentions if it may depend on the frame that it runs in.
@@ -60,10 +62,44 @@ impl Selector<'_> {
         if let Some(result) = self.empty_asm(asm, data) {
             self.effect(Op::bare(Kind::Nothing));
             return Ok(result);
+        } else if let Some(result) = self.cpuid(asm, data) {
+            return Ok(result);
         } else if FRAME_WORDS.iter().any(|word| asm.text.contains(word) || asm.constraints.contains(word)) {
             return unsupported("its assembly uses the frame");
         }
         self.helper(data)
+    }
+
+    /// What an instruction that describes the CPU leaves in `eax`, `ebx`, `ecx` and `edx`.
+    pub(super) fn query(&mut self, bytes: &'static &'static [u8], eax: Operand, ecx: Operand) -> [Operand; 4] {
+        let place = self.scratch();
+        self.effect(Op::new(Kind::Query(bytes), eax, ecx).with(place.offset));
+        [0, 4, 8, 12].map(|offset| self.load_bytes(4, place.plus(offset), false))
+    }
+
+    /// The result of assembly that is `cpuid`, alone or between the moves that bring `rbx` out through an operand.
+    fn cpuid(&mut self, asm: &Asm, data: &InstData) -> Option<Operand> {
+        let lines: Vec<&str> = asm.text.split(['\n', ';']).map(str::trim).filter(|line| !line.is_empty()).collect();
+        let is_swap = |line: &str| (line.starts_with("mov") || line.starts_with("xchg")) && line.contains("rbx");
+        let is_wrapped = matches!(lines[..], [before, "cpuid", after] if is_swap(before) && is_swap(after));
+        (is_wrapped || lines == ["cpuid"]).then_some(())?;
+        let (mut outputs, mut inputs, mut args) = (Vec::new(), [Operand::Imm(0); 4], data.args.iter());
+        for text in asm.constraints.split(',').filter(|text| !text.starts_with('~')) {
+            let name = text.trim_start_matches(['=', '&']);
+            let named = ["{ax}", "{bx}", "{cx}", "{dx}"].iter().position(|known| *known == name);
+            if text.starts_with('=') {
+                outputs.push(named.or((is_wrapped && name == "r").then_some(1))?);
+            } else {
+                let index = named.or_else(|| outputs.get(name.parse::<usize>().ok()?).copied())?;
+                let arg = *args.next().filter(|&&arg| self.func.ty(arg) == Type::I32)?;
+                inputs[index] = self.value(arg);
+            }
+        }
+        let is_single = data.ty == Type::I32 && outputs.len() == 1;
+        (is_single || data.ty == Type::structure(vec![Type::I32; outputs.len()], false)).then_some(())?;
+        let registers = self.query(&CPUID, inputs[0], inputs[2]);
+        let results: Vec<Operand> = outputs.into_iter().map(|index| registers[index]).collect();
+        Some(if is_single { results[0] } else { self.group(&results) })
     }
 
     /// The result of assembly that does nothing, if each of its outputs is tied to an input.

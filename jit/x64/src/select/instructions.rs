@@ -98,6 +98,10 @@ impl<'a> Selector<'a> {
             _ if is_exact && let Some(exact) = self.exact_quotient(opcode == Opcode::SDiv, bits, args[0], args[1]) => {
                 Some(exact)
             }
+            _ if opcode == Opcode::Cttz && data.flags.contains(Flags::NONZERO) && bits <= 64 => {
+                // `rep bsf` is `tzcnt` where the CPU has that, and both give the same for what is not zero.
+                Some(self.general(Op::of(Kind::Unary(encoder!(tzcntq_a(reg, rm))), args[0]), 64))
+            }
             (Shape::IntUnary | Shape::IntBinary | Shape::IntTernary, _) => self.int_operation(opcode, bits, args),
             (Shape::FloatUnary | Shape::FloatBinary | Shape::FloatTernary, _) => self.float_operation(opcode, to, args),
             (Shape::Cast, _) => self.cast(opcode, data.flags, from, to, args[0]),

@@ -70,6 +70,9 @@ impl Selector<'_> {
     pub(super) fn alu(&mut self, alu: &'static Alu, bits: u32, a: Operand, b: Operand) -> Operand {
         let (a, b) = if alu.commutes && matches!(a, Operand::Imm(_)) { (b, a) } else { (a, b) };
         let (size, is) = (size_for(bits), |other: &Alu| std::ptr::eq(alu, other));
+        if size == 8 && is(&AND) && matches!(a, Operand::Reg(_)) && self.body.known(b) == Some(u32::MAX.into()) {
+            return self.extend(a, 32, false);
+        }
         let significant = match (is(&AND), is(&OR) || is(&XOR)) {
             (true, _) => self.significant(a).min(self.significant(b)),
             (_, true) => self.significant(a).max(self.significant(b)),

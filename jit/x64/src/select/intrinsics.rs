@@ -9,6 +9,8 @@ use super::{Outcome, Selector, unsupported};
 use crate::machine::{Address, Base, Kind, Op, Operand};
 use crate::x86::{AND, OR, SUB, TRAP};
 
+const XGETBV: &[u8] = &[0x0f, 0x01, 0xd0];
+
 /// The size of a `va_list`.
 const VA_LIST: u64 = 24;
 /// The most frames that are walked for a frame's address.
@@ -56,6 +58,27 @@ impl Selector<'_> {
             ("x86", "sse2.lfence") => Kind::Effect(|code, _, _, _| inst::lfence_zo::new().encode(code)),
             ("x86", "sse.sfence") => Kind::Effect(|code, _, _, _| inst::sfence_zo::new().encode(code)),
             ("x86", "sse2.pause") => Kind::Effect(|code, reg, rm, _| TWO_BYTES(code, reg, rm, 0xf390)),
+            ("prefetch", _) if self.body.known(args[3]) == Some(1) => {
+                let (address, locality) = (self.address_of(data.args[0]), self.body.known(args[2]).unwrap_or(0));
+                let op =
+                    Op::of(Kind::Effect(|code, _, place, level| code.prefetch(level as u8, place)), self.at(address));
+                self.effect(op.with((4 - locality as i32) & 3));
+                return Ok(Some(Operand::None));
+            }
+            ("x86", "ssse3.pshuf.b.128" | "avx2.pshuf.b") if self.features.ssse3 => {
+                return Ok(Some(self.binary(sse!(pshufb_a), args[0], args[1])));
+            }
+            ("x86", "xgetbv") => {
+                let registers = self.query(&XGETBV, Operand::Imm(0), args[0]);
+                return Ok(Some(self.concatenate(32, &[registers[0], registers[3]], 64)));
+            }
+            ("modf", _) if let Some(name) = for_float(maths!("modf"), self.func.ty(data.args[0])) => {
+                let (ty, place) = (self.func.ty(data.args[0]), self.local(16, 16));
+                let address = Operand::Address(self.address(place));
+                let parts =
+                    [self.routine(name, &[ty, Type::PTR], ty, &[args[0], address])?, self.load(ty, place, false)];
+                return Ok(Some(self.group(&parts)));
+            }
             ("prefetch" | "sideeffect" | "va_end" | "clear_cache", _) => Kind::Nothing,
             ("x86", "sse2.pmovmskb.128" | "sse.movmsk.ps" | "sse2.movmsk.pd") => {
                 return Ok(Some(self.signs(self.func.ty(data.args[0]), args[0])));

@@ -28,6 +28,7 @@ struct Guess {
 #[derive(Default)]
 pub struct Layout {
     pub order: Vec<Block>,
+    unlikely: Vec<Block>,
     guesses: Vec<Guess>,
     edge_frequencies: SecondaryMap<Edge, f32>,
 }
@@ -41,7 +42,8 @@ impl Layout {
             return self.order.push(func.entry());
         }
         let order = Order::new(func);
-        let has_cycle = func.edges().any(|edge| order.is_retreating(func, edge));
+        let retreats = |&block: &Block| func.succs(block).iter().any(|&edge| order.is_retreating(func, edge));
+        let has_cycle = order.blocks().iter().any(retreats);
         let loops = if has_cycle { Loops::new(func, &order, &Dominators::new(func, &order)) } else { Loops::default() };
         for &block in order.blocks() {
             match loops.innermost(block) {
@@ -53,7 +55,9 @@ impl Layout {
             }
         }
         self.guess(func, &order, &loops);
-        self.order.sort_by_key(|block| !self.guesses[block.index()].is_likely);
+        let unlikely = self.order.extract_if(.., |block| !self.guesses[block.index()].is_likely);
+        self.unlikely.extend(unlikely);
+        self.order.append(&mut self.unlikely);
     }
 
     fn guess(&mut self, func: &Function, order: &Order, loops: &Loops) {
@@ -72,7 +76,8 @@ impl Layout {
             };
             self.guesses[block.index()] = guess;
 
-            let probabilities = estimates.probabilities(block);
+            let is_certain = func.succs(block).len() == 1;
+            let probabilities = if is_certain { smallvec::smallvec![1.0] } else { estimates.probabilities(block) };
             let highest = probabilities.iter().copied().fold(0.0, f64::max);
             for (&edge, &probability) in func.succs(block).iter().zip(&probabilities) {
                 let frequency = guess.frequency * probability as f32;

@@ -32,7 +32,7 @@ mod x87;
 
 use samovar_ir::analysis::FrameLayout;
 use samovar_ir::instrumentation::Instrumentation;
-use samovar_ir::{Block, EntityRef, FnFlags, Function, Value};
+use samovar_ir::{Block, EntityRef, FnFlags, Function, Type, Value};
 
 use self::layout::Layout;
 use self::uses::Uses;
@@ -90,7 +90,8 @@ pub fn select(
     if func.attrs.flags.contains(FnFlags::NAKED) {
         return unsupported("it is naked");
     }
-    (0..func.value_limit()).try_for_each(|index| values::check_size(func.ty(Value::new(index))))?;
+    let types = (0..func.value_limit()).map(|index| func.ty(Value::new(index)));
+    types.filter(|ty| !matches!(ty, Type::Void | Type::Int(..=128) | Type::Ptr(_))).try_for_each(values::check_size)?;
     body.clear();
     tables.layout.arrange(func);
     uses::find(func, instrumentation, &tables.layout.order, &mut tables.uses);

@@ -28,23 +28,24 @@ pub enum Form {
     Aggregate,
 }
 
-#[inline]
+#[inline(always)]
 pub fn form(ty: Type) -> Form {
     match ty {
         Type::Int(bits) => Form::Bits(bits),
         Type::PTR => Form::Bits(64),
+        _ => other_form(ty),
+    }
+}
+
+fn other_form(ty: Type) -> Form {
+    match ty {
         Type::Float(FloatKind::F80) => Form::Bits(80),
         Type::Float(kind) => Form::Sse(kind.bits() / 8),
-        Type::Vector(lane, 1) => form_of_lane(*lane),
+        Type::Vector(lane, 1) => form(*lane),
         Type::Vector(..) if is_packed(ty) => Form::Sse(ty.store_size() as u32),
         Type::Array(_) | Type::Struct(_) => Form::Aggregate,
         _ => Form::Bits(ty.bits() as u32),
     }
-}
-
-#[cold]
-fn form_of_lane(lane: Type) -> Form {
-    form(lane)
 }
 
 /// Whether `ty` is a vector whose lanes SSE knows.
@@ -53,13 +54,11 @@ pub fn is_packed(ty: Type) -> bool {
     matches!(ty, Type::Vector(lane, 2..) if is_known(*lane))
 }
 
-#[inline]
 pub fn check_size(ty: Type) -> Outcome {
-    match ty {
-        Type::Int(..=128) | Type::Ptr(_) | Type::Void | Type::Float(_) => Ok(()),
-        _ if ty.size().max(count_members(ty)) <= MAX_SIZE => Ok(()),
-        _ => unsupported(format!("a value of type {ty} is too large")),
+    if ty.size().max(count_members(ty)) > MAX_SIZE {
+        return unsupported(format!("a value of type {ty} is too large"));
     }
+    Ok(())
 }
 
 fn count_members(ty: Type) -> u64 {
@@ -88,14 +87,18 @@ pub struct Part {
 
 impl Selector<'_> {
     /// The operand for `value`. This may add an operation, which keeps the flags only if its registers are not spilled.
-    #[inline]
+    #[inline(always)]
     pub(super) fn value(&mut self, value: Value) -> Operand {
         match self.held(value) {
-            Operand::Address(index) if self.body.addresses[index as usize].has_registers() => {
-                self.general(Op::of(Kind::Copy, Operand::Address(index)), 64)
-            }
+            Operand::Address(index) => self.computed(index),
             operand => operand,
         }
+    }
+
+    #[inline(never)]
+    fn computed(&mut self, index: u32) -> Operand {
+        let (address, needs_code) = (Operand::Address(index), self.body.addresses[index as usize].has_registers());
+        if needs_code { self.general(Op::of(Kind::Copy, address), 64) } else { address }
     }
 
     /// The same, but an address that is left to its users stays as it is.
@@ -107,10 +110,14 @@ impl Selector<'_> {
         }
     }
 
+    #[inline]
     pub(super) fn values(&mut self, values: &[Value]) -> Operands {
-        values.iter().map(|&value| self.value(value)).collect()
+        let mut operands = Operands::new();
+        values.iter().for_each(|&value| operands.push(self.value(value)));
+        operands
     }
 
+    #[inline(never)]
     fn first_use(&mut self, value: Value) -> Operand {
         let operand = match self.func.def(value) {
             Def::Constant(constant) => self.constant(constant),

@@ -91,3 +91,16 @@ fn copies_and_fills_agree_with_llvm() {
         );
     }
 }
+
+#[test]
+fn prefetches_and_questions_to_the_cpu_agree_with_llvm() {
+    let zero = Constant::int(Type::I32, 0);
+    for call in [
+        r#"asm "cpuid" "={ax},={bx},={cx},={dx},0,{cx}"(%a0, %a0) -> {i32, i32, i32, i32}"#,
+        r#"asm "xchgq %rbx,${1:q}\ncpuid\nxchgq %rbx,${1:q}" "={ax},=r,={cx},={dx},0"(%a0) -> {i32, i32, i32, i32}"#,
+        r#"intrinsic "llvm.modf.f64"(f64 -2.75) -> {f64, f64}"#,
+    ] {
+        let prefetch = r#"call intrinsic "llvm.prefetch.p0"(%out, i32 0 immarg, i32 3 immarg, i32 1 immarg)"#;
+        compare(0, std::slice::from_ref(&zero), &format!("{prefetch}\n%r = call {call}\nstore %out, %r"));
+    }
+}

@@ -6,6 +6,7 @@ mod frames;
 mod image;
 mod intrinsics;
 mod operations;
+mod programs;
 mod signatures;
 mod values;
 
