@@ -27,7 +27,7 @@ pub(super) enum Treatment {
     IsConstant,
     ObjectSize,
     LoadRelative,
-    /// It asks whether a pointer has a type, as it has in a correct program.
+    /// It asks whether a pointer has a type, as it has in a correct program. A type without a name cannot be an operand.
     TypeTest,
     CheckedLoad,
     CheckedRelativeLoad,
@@ -119,6 +119,12 @@ impl Body<'_> {
             }
             Treatment::ObjectSize => self.object_size(args, result_type()?)?,
             Treatment::LoadRelative => exactly(args).and_then(|[table, at]| self.table_entry(table, at, true))?,
+            // The code generators answer it too, and stored profiles know such a body by the call.
+            Treatment::TypeTest
+                if args.last().is_some_and(|&ty| self.reader.string(ty ^ METADATA_OPERAND).is_some()) =>
+            {
+                self.plain_call(call, site)?
+            }
             Treatment::TypeTest => self.func.constant(Constant::bool(true)),
             Treatment::CheckedLoad => self.checked_load(args, result_type()?, false)?,
             Treatment::CheckedRelativeLoad => self.checked_load(args, result_type()?, true)?,

@@ -37,6 +37,10 @@ macro_rules! same_names {
 impl Selector<'_> {
     pub(super) fn intrinsic(&mut self, name: &str, data: &InstData) -> Outcome<Operand> {
         let name = name.strip_prefix("llvm.").unwrap_or(name);
+        if matches!(name, "type.test" | "public.type.test") && data.ty == Type::BOOL {
+            // LLVM's backend gives the same answer.
+            return Ok(self.constant(&samovar_ir::Constant::bool(true)));
+        }
         let (stem, rest) = name.split_once('.').unwrap_or((name, ""));
         let has_metadata = data.args.iter().any(|&arg| self.func.ty(arg) == Type::Metadata);
         if !has_metadata && let Some(result) = self.plain_intrinsic(stem, rest, data)? {

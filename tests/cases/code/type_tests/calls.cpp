@@ -14,15 +14,20 @@ struct Strip : Shape {
   long area() const override { return 3; }
 };
 
+struct Wide : Strip {
+  long area() const override { return 5; }
+};
+
 long twice(long x) { return 2 * x; }
 }
 
 int main() {
   Square square;
-  Strip strip;
+  Wide strip;
   Shape *volatile shapes[] = {&square, &strip};
   long (*volatile scale)(long) = twice;
-  long total = 0;
+  Strip *volatile own = &strip;
+  long total = own->area();
   for (int i = 0; i < 1000; i++) total += scale(shapes[i % 2]->area());
   printf("%ld\n", total);
 }
