@@ -18,5 +18,8 @@ fn main() {
     }
     // See `host::exit`.
     println!("cargo::rustc-link-arg-bins=-Wl,--wrap=__cxa_atexit");
+    let script = concat!(env!("CARGO_MANIFEST_DIR"), "/src/host/llvm_constructors.ld");
+    println!("cargo::rustc-link-arg-bins=-T{script}");
+    println!("cargo::rerun-if-changed={script}");
     println!("cargo::rerun-if-env-changed=CXX");
 }

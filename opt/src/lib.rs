@@ -33,7 +33,7 @@ pub use limits::Limits;
 pub use memory::{keeping_slots_shared, pin_allocas};
 pub use outline::outline_unseen;
 pub use pass::{Changed, Pass, Run};
-pub use pipeline::{Error, Optimized, Pipeline, canonicalize};
+pub use pipeline::{Error, Optimized, Pipeline, canonical_editor, canonicalize};
 pub use program::Program;
 pub use table::PASSES;
 pub use trace::select_traces;

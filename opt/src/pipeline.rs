@@ -235,6 +235,11 @@ pub(crate) fn tidy(func: &mut Editor, cx: &mut Context) {
 ///
 /// Counters, loop entries and profiles all refer to this form, so equal bodies give equal results.
 pub fn canonicalize(func: Function) -> Function {
+    canonical_editor(func).finish_as_counted()
+}
+
+/// As [`canonicalize`], for a caller that goes on editing. It must end with [`Editor::finish_as_counted`].
+pub fn canonical_editor(func: Function) -> Editor {
     let (program, facts, limits) = (&Module::default(), &Facts::default(), &Limits::default());
     let symbol = Symbol::from_u32(0);
     let mut cx =
@@ -245,5 +250,5 @@ pub fn canonicalize(func: Function) -> Function {
         apply(find_pass(name).expect("the canonical order names passes of the table").run, &mut func, &mut cx);
         func.remove_unreachable_blocks();
     }
-    func.finish_as_counted()
+    func
 }

@@ -89,11 +89,6 @@ impl Function {
         }
     }
 
-    /// Every instruction, and then every edge.
-    pub(crate) fn all_users(&self) -> impl Iterator<Item = User> {
-        self.all_insts().map(User::Inst).chain(self.edges().map(User::Edge))
-    }
-
     /// The instructions of `block`, and then the edges that leave it.
     pub fn users_in(&self, block: Block) -> impl Iterator<Item = User> {
         self.insts(block).map(User::Inst).chain(self.succs(block).iter().copied().map(User::Edge))

@@ -46,7 +46,7 @@ pub use link::Link;
 pub use options::{Options, Profiler};
 pub use policy::{FunctionState, GainOverCost, LoopState, Policy, Snapshot, Thresholds, Tier, VersionState};
 pub use process::{Host, for_each_library, set_host};
-pub use samovar_llvm::{Cpu, Format, emit, guard_reader};
+pub use samovar_llvm::{Cpu, Format, before_first_use, emit, guard_reader};
 
 /// Has the tests run the manual's examples.
 #[cfg(doctest)]

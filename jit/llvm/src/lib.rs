@@ -21,5 +21,6 @@ pub use cpu::Cpu;
 pub use emit::{Format, emit};
 pub use error::Error;
 pub use guard::guard_reader;
+pub use machine::before_first_use;
 pub use orc::{LinkError, Linker, SectionMemory};
 pub use rewrite::rewrite;

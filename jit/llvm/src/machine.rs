@@ -1,6 +1,6 @@
 //! LLVM's x86-64 code generator.
 
-use std::sync::Once;
+use std::sync::{Once, OnceLock};
 
 use inkwell::OptimizationLevel;
 use inkwell::module::Module;
@@ -10,10 +10,18 @@ use crate::sys::{self, Session};
 
 const TRIPLE: &str = "x86_64-pc-linux-gnu";
 
-/// Registers the target with LLVM, if that has not been done.
+static PREPARE: OnceLock<fn()> = OnceLock::new();
+
+/// Has `prepare` called once, just before LLVM is first used, for an executable that puts off LLVM's static constructors.
+pub fn before_first_use(prepare: fn()) {
+    PREPARE.get_or_init(|| prepare);
+}
+
+/// Sets LLVM up and registers the target, if that has not been done.
 pub fn initialize() {
     static REGISTER: Once = Once::new();
     REGISTER.call_once(|| {
+        PREPARE.get().inspect(|prepare| prepare());
         Target::initialize_x86(&InitializationConfig { disassembler: false, ..InitializationConfig::default() });
         // Scheduling again after register allocation takes up to an eighth of the time, and CPUs reorder for themselves.
         sys::set_option(c"-post-RA-scheduler=false");

@@ -46,6 +46,7 @@ extern "C" fn record_diagnostic(info: LLVMDiagnosticInfoRef, first_error: *mut c
 impl Session {
     /// Only the parser of text needs the names of local values.
     pub fn new(keeps_names: bool) -> Session {
+        crate::machine::initialize();
         let session = Session(Context::create(), Box::default());
         let first_error = (&raw const *session.1).cast_mut().cast();
         // SAFETY: the box outlives the context.

@@ -14,7 +14,7 @@ mod slots;
 pub use exit::Exits;
 use rustc_hash::FxHashMap;
 use samovar_ir::analysis::{Liveness, Loops};
-use samovar_ir::{Align, Block, Editor, Flags, Function, Inst, Intern, Signature, SlotData, Type, Value};
+use samovar_ir::{Align, Block, Editor, EntitySet, Flags, Function, Inst, Intern, Signature, SlotData, Type, Value};
 pub(crate) use slots::drop_lifetime_markers;
 
 use crate::analysis::{is_stack_token, is_walked};
@@ -56,7 +56,10 @@ impl LoopEntries {
         if headers.is_empty() || found.needs_one_version {
             return found;
         }
-        let (loops, liveness, closed) = (func.loops(), Liveness::new(func), blockers::closed_blocks(func));
+        let mut wanted = EntitySet::new();
+        wanted.extend(headers.iter().copied());
+        let (loops, liveness, closed) =
+            (func.loops(), Liveness::at(func, |block| wanted.contains(block)), blockers::closed_blocks(func));
         let (mut indices, numbered) = (FxHashMap::default(), selectors::numbered_values(func));
         for header in headers {
             let live_in = liveness.live_in(header).to_vec();

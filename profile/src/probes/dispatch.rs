@@ -1,7 +1,9 @@
 //! Choosing the switches whose sequence of operands is worth recording: those that dispatch an interpreter's loop.
 
-use samovar_ir::analysis::{Dominators, Loops, fetch_of};
+use samovar_ir::analysis::fetch_of;
 use samovar_ir::{Block, Edge, Function, Inst, Opcode, Type, Value};
+
+use super::Shape;
 
 /// The fewest edges of a switch that dispatches.
 const FEWEST_EDGES: usize = 4;
@@ -18,12 +20,12 @@ pub struct Dispatch {
     pub entries: Vec<Edge>,
 }
 
-pub fn choose_dispatches(func: &Function, shape: &(Dominators, Loops)) -> Vec<Dispatch> {
+pub fn choose_dispatches(func: &Function, shape: &Shape) -> Vec<Dispatch> {
     let blocks = func.blocks().filter(|&block| func.succs(block).len() >= FEWEST_EDGES);
     blocks.filter_map(|block| dispatch_in(func, block, shape)).collect()
 }
 
-fn dispatch_in(func: &Function, block: Block, (dominators, loops): &(Dominators, Loops)) -> Option<Dispatch> {
+fn dispatch_in(func: &Function, block: Block, (dominators, loops): &Shape) -> Option<Dispatch> {
     let (lp, switch) = (loops.innermost(block)?, func.terminator(block));
     let operand = *func[switch].args.first().filter(|_| func[switch].opcode == Opcode::Switch)?;
     let fetch = fetch_of(func, switch).filter(|_| matches!(func.ty(operand), Type::Int(..=64)))?;

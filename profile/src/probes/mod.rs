@@ -12,8 +12,10 @@ mod roots;
 mod sampled;
 mod work;
 
+use std::rc::Rc;
 use std::sync::OnceLock;
 
+use samovar_ir::analysis::{Dominators, Loops};
 use samovar_ir::{Block, Edge, Inst, Value};
 
 use self::dispatch::Dispatch;
@@ -29,6 +31,9 @@ const WINDOW: usize = 512;
 const WINDOW_PERIOD: u64 = 1 << 16;
 /// The node that stands for the function's callers.
 const OUTSIDE: usize = 0;
+
+/// The analyses of a function that has a cycle.
+type Shape = (Rc<Dominators>, Rc<Loops>);
 
 /// The probes of one function body, and the layout of their table.
 ///

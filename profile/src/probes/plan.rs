@@ -4,12 +4,12 @@ use std::sync::OnceLock;
 
 use petgraph::unionfind::UnionFind;
 use samovar_ir::analysis::{Dominators, Loops, Order, TailPosition};
-use samovar_ir::{Block, Edge, EntityRef, Flags, Function, Opcode, SecondaryMap};
+use samovar_ir::{Block, Edge, Editor, EntityRef, Flags, Function, Opcode, SecondaryMap};
 
 use super::dispatch::choose_dispatches;
 use super::instrument::needs_split;
 use super::roots::choose_roots;
-use super::{Link, OUTSIDE, Probes, Site};
+use super::{Link, OUTSIDE, Probes, Shape, Site};
 
 /// How often a cycle is guessed to run for each time that it is entered.
 const TRIPS: f32 = 8.0;
@@ -24,7 +24,20 @@ impl Probes {
     /// Plans the probes of `func`, in a few walks over it and one sort of its edges.
     pub fn plan(func: &Function) -> Probes {
         let order = Order::new(func);
-        let mut planner = Planner::new(func, &order);
+        Probes::plan_with(func, &order, || {
+            let dominators = Dominators::new(func, &order);
+            let loops = Loops::new(func, &order, &dominators);
+            (dominators.into(), loops.into())
+        })
+    }
+
+    /// As [`plan`](Self::plan), with the analyses that the editor keeps.
+    pub fn plan_edited(func: &Editor) -> Probes {
+        Probes::plan_with(func, &func.order(), || (func.dominators(), func.loops()))
+    }
+
+    fn plan_with(func: &Function, order: &Order, shape: impl FnOnce() -> Shape) -> Probes {
+        let mut planner = Planner::new(func, order);
         order.blocks().iter().for_each(|&block| planner.add_block(block));
         let Planner { mut probes, mut candidates, .. } = planner;
         candidates.sort_by(|(left, _), (right, _)| right.total_cmp(left));
@@ -33,10 +46,7 @@ impl Probes {
             if trees.union(link.from, link.to) { probes.derived.push(link) } else { probes.counted.push(link) }
         }
         probes.counted.sort_unstable_by_key(|link| link.site);
-        let shape = (probes.headers > 0).then(|| Dominators::new(func, &order)).map(|dominators| {
-            let loops = Loops::new(func, &order, &dominators);
-            (dominators, loops)
-        });
+        let shape = (probes.headers > 0).then(shape);
         probes.roots = choose_roots(func, shape.as_ref());
         probes.dispatches = shape.map(|shape| choose_dispatches(func, &shape)).unwrap_or_default();
         probes
@@ -74,8 +84,10 @@ impl<'a> Planner<'a> {
         for &block in order.blocks() {
             for inst in func.insts(block) {
                 blocks[block].size += 1;
-                let indirect_callee = func[inst].callee().filter(|&callee| func.as_constant(callee).is_none());
-                watched.extend(indirect_callee.map(|callee| (inst, callee)));
+                let Some(callee) = func[inst].callee() else { continue };
+                if func.as_constant(callee).is_none() {
+                    watched.push((inst, callee));
+                }
                 for edge in TailPosition::of(func, inst).into_iter().flat_map(|tail| tail.edges) {
                     blocks[func.source(edge)].ends_tail_call = true;
                     blocks[func.target(edge)].ends_tail_call = true;

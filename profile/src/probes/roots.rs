@@ -7,8 +7,10 @@
 use std::cmp::Reverse;
 
 use indexmap::{IndexMap, IndexSet};
-use samovar_ir::analysis::{Dominators, Loop, Loops};
+use samovar_ir::analysis::{Loop, Loops};
 use samovar_ir::{Def, Effects, Function, Inst, Opcode, Type, Value};
+
+use super::Shape;
 
 /// The most roots that one function records.
 const MOST_ROOTS: usize = 16;
@@ -20,7 +22,7 @@ const LARGEST_LEAF: usize = 80;
 const STEPS: usize = 24;
 
 /// The roots of `func`, each with the instruction in front of which it is to be recorded.
-pub fn choose_roots(func: &Function, shape: Option<&(Dominators, Loops)>) -> Vec<(Value, Inst)> {
+pub fn choose_roots(func: &Function, shape: Option<&Shape>) -> Vec<(Value, Inst)> {
     let mut search = Search { func, shape, updated: IndexSet::new(), found: IndexMap::new(), steps: 0 };
     let is_leaf =
         shape.is_none() && func.size() <= LARGEST_LEAF && func.all_insts().all(|i| func[i].callee().is_none());
@@ -58,7 +60,7 @@ fn is_setting(func: &Function, value: Value) -> bool {
 
 struct Search<'a> {
     func: &'a Function,
-    shape: Option<&'a (Dominators, Loops)>,
+    shape: Option<&'a Shape>,
     /// The fields that some loop writes, which are hardly constants.
     updated: IndexSet<(Value, Option<Value>)>,
     /// Each root, with its rank and the place of its probe.

@@ -86,6 +86,14 @@ interpose! {
         if IS_PRIVATE.get() => sys::mi_posix_memalign(result, align, size);
 }
 
+/// Keeps the private heap in small pages. Its many size classes would each fill only a little of a huge one.
+///
+/// Setting this before the allocator starts would turn huge pages off for the program too.
+pub fn avoid_huge_pages() {
+    // SAFETY: there is no other thread yet.
+    unsafe { sys::mi_option_set(sys::mi_option_allow_thp, 0) };
+}
+
 pub fn use_private(private: bool) -> bool {
     IS_PRIVATE.replace(private)
 }

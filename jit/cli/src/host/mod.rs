@@ -2,6 +2,7 @@
 
 mod exit;
 mod heap;
+mod llvm_constructors;
 mod spares;
 mod tls_arena;
 mod unwind;
@@ -39,5 +40,7 @@ impl Host for ThisExecutable {
 /// Offers these services to the engine, and moves this thread to the private heap until it runs the program.
 pub fn install() {
     samovar_jit::set_host(&ThisExecutable);
+    samovar_jit::before_first_use(llvm_constructors::run);
+    heap::avoid_huge_pages();
     heap::use_private(true);
 }

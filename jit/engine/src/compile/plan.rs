@@ -36,7 +36,7 @@ pub(crate) struct Layout {
 impl Plan {
     /// Plans for `func`, with marks in place of counters if it `is_sampled`, and with loop entries if it `has_polls`.
     pub fn new(func: &Editor, is_sampled: bool, has_polls: bool) -> Plan {
-        let probes = if is_sampled { Probes::plan_sampled(func) } else { Probes::plan(func) };
+        let probes = if is_sampled { Probes::plan_sampled(func) } else { Probes::plan_edited(func) };
         let entries = if has_polls { LoopEntries::find(func) } else { LoopEntries::default() };
         let has_tail_call = || func.all_insts().any(|inst| TailPosition::of(func, inst).is_some());
         let layout = Layout {

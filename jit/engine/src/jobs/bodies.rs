@@ -35,7 +35,7 @@ pub(super) fn editable(core: &Core, link: &Link, symbol: Symbol) -> Result<Edito
 }
 
 fn read(link: &Link, symbol: Symbol) -> Result<Editor> {
-    Ok(Editor::new(samovar_opt::canonicalize(link.function(symbol)?)))
+    Ok(samovar_opt::canonical_editor(link.function(symbol)?))
 }
 
 /// The plan for `func`, a canonical body.

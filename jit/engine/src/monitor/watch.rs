@@ -23,6 +23,9 @@ pub(super) struct Watch {
     functions: Vec<Watched>,
     versions: IndexMap<Job, WatchedVersion>,
     last_look: Instant,
+    /// The milliseconds that first calls have taken in all, and recently; and those that have recently passed.
+    first_calls: (f64, f64),
+    recent_time: f64,
     words: Vec<u64>,
 }
 
@@ -62,7 +65,16 @@ impl Fading {
 impl Watch {
     pub fn new() -> Watch {
         let (cool, functions, versions, words) = Default::default();
-        Watch { cool, counters_seen: 0, functions, versions, last_look: Instant::now(), words }
+        Watch {
+            cool,
+            counters_seen: 0,
+            functions,
+            versions,
+            last_look: Instant::now(),
+            first_calls: (0.0, 0.0),
+            recent_time: 0.0,
+            words,
+        }
     }
 
     pub fn look(&mut self, core: &Core, sampling: &Mutex<Sampling>, has_spare_core: bool) -> Snapshot {
@@ -82,7 +94,15 @@ impl Watch {
                 (state.recent_cold_work >= NOTICEABLE_WORK || state.awaits_values.is_some()).then(|| state.clone()),
             );
         }
-        Snapshot { window, has_spare_core, functions, versions }
+        Snapshot { window, has_spare_core, first_call_share: self.first_call_share(core, fading), functions, versions }
+    }
+
+    fn first_call_share(&mut self, core: &Core, fading: Fading) -> f64 {
+        let (total, recent) = &mut self.first_calls;
+        let now = core.journal.with_stats(|stats| stats.baseline_ms);
+        fading.add(recent, now - std::mem::replace(total, now));
+        fading.add(&mut self.recent_time, fading.window.as_secs_f64() * 1e3);
+        (*recent / self.recent_time).min(1.0)
     }
 
     fn find_warm_functions(&mut self, core: &Core) {

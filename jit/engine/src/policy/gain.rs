@@ -38,6 +38,8 @@ const WITH_INLINING: f64 = 3.0;
 const SHARP_WINDOW: Duration = Duration::from_millis(20);
 /// A loop around the hot one is entered instead if it has recently gone round this often.
 const LIVELY_ITERATIONS: f64 = 1.5;
+/// A program that spends this share of its time in first calls is starting up.
+const STARTING_UP: f64 = 0.5;
 /// General code runs for this share of a job's cost before it is specialised, with and without a spare core.
 const VALUES_PATIENCE: f64 = 0.5;
 const VALUES_PATIENCE_ON_ONE_CORE: f64 = 20.0;
@@ -85,6 +87,8 @@ impl GainOverCost {
 
     fn job_for(&self, function: &FunctionState, cost: f64, snapshot: &Snapshot) -> Option<Job> {
         let patience = if snapshot.has_spare_core { self.patience } else { self.patience_on_one_core };
+        // What is warm while a program starts up mostly has nothing to do with its real work.
+        let patience = if snapshot.first_call_share > STARTING_UP { patience.max(1.0) } else { patience };
         let (spent, age) = (function.work * self.run_seconds, function.since_last_call.as_secs_f64());
         if spent < cost * patience {
             return None;
@@ -147,6 +151,7 @@ mod tests {
         GainOverCost::default().decide(&Snapshot {
             window,
             has_spare_core,
+            first_call_share: 0.0,
             functions: functions.to_vec(),
             versions: vec![],
         })
@@ -164,6 +169,13 @@ mod tests {
         let warm = [function(0, 100, 1e6, 99)];
         assert!(decide(true, &warm).is_some());
         assert_eq!(decide(false, &warm), None);
+    }
+
+    #[test]
+    fn waits_longer_while_the_program_starts_up() {
+        let (window, functions) = (Duration::from_millis(1), vec![function(0, 100, 1e6, 99)]);
+        let snapshot = Snapshot { window, has_spare_core: true, first_call_share: 0.9, functions, versions: vec![] };
+        assert_eq!(GainOverCost::default().decide(&snapshot), None);
     }
 
     #[test]
@@ -186,6 +198,7 @@ mod tests {
             GainOverCost::default().decide(&Snapshot {
                 window: RECENT,
                 has_spare_core: true,
+                first_call_share: 0.0,
                 functions: vec![],
                 versions,
             })
@@ -212,6 +225,7 @@ mod tests {
             GainOverCost::default().decide(&Snapshot {
                 window: RECENT,
                 has_spare_core: true,
+                first_call_share: 0.0,
                 functions,
                 versions: vec![version],
             })

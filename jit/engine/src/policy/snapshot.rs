@@ -13,6 +13,8 @@ pub struct Snapshot {
     pub window: Duration,
     /// Whether the monitor can work without stopping the program.
     pub has_spare_core: bool,
+    /// The share of the recent time that the program has spent waiting for baseline code.
+    pub first_call_share: f64,
     /// The functions whose baseline code has been busy recently.
     pub functions: Vec<FunctionState>,
     /// The optimised versions that have recently been busy in code which they took to be cold, or that await values.

@@ -1,0 +1,8 @@
+/* See llvm_constructors.rs. */
+SECTIONS {
+  .llvm_constructors : ALIGN(8) {
+    HIDDEN(samovar_llvm_constructors_start = .);
+    KEEP(*libllvm_sys-*.rlib:*(SORT_BY_INIT_PRIORITY(.init_array.*) .init_array))
+    HIDDEN(samovar_llvm_constructors_end = .);
+  }
+} INSERT AFTER .init_array;
