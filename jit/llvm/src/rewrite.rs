@@ -1,7 +1,5 @@
 //! Turning LLVM's text form, and the bitcode of other versions, into the bitcode of this one.
 
-use inkwell::memory_buffer::MemoryBuffer;
-
 use crate::error::summarize;
 use crate::guard;
 use crate::machine::verify;
@@ -21,14 +19,10 @@ pub fn rewrite(name: &str, input: &[u8]) -> Result<Vec<u8>, String> {
     } else {
         "neither bitcode nor valid LLVM IR"
     };
-    // The parser reads the NUL after the text.
     let input = input.strip_prefix(BYTE_ORDER_MARK).unwrap_or(input);
-    let terminated = [input, b"\0"].concat();
     guard::reading(name, input.len(), || {
         let session = Session::new(true);
-        let parsed =
-            session.create_module_from_ir(MemoryBuffer::create_from_memory_range(&terminated[..input.len()], "line"));
-        let module = parsed.map_err(|report| format!("{fault}: {}", summarize(&report.to_string_lossy(), 1)))?;
+        let module = session.parse(input).map_err(|report| format!("{fault}: {}", summarize(&report, 1)))?;
         if let Err(report) = verify(&module) {
             let culprit = module.get_functions().find(|it| it.count_basic_blocks() > 0 && !it.verify(false));
             let place = culprit.map(|function| format!("in `{}`: ", function.get_name().to_string_lossy()));

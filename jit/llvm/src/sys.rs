@@ -15,8 +15,10 @@ use inkwell::debug_info::{DIFile, DIScope, DebugInfoBuilder};
 use inkwell::llvm_sys::LLVMDiagnosticSeverity;
 use inkwell::llvm_sys::core::*;
 use inkwell::llvm_sys::debuginfo::*;
+use inkwell::llvm_sys::ir_reader::LLVMParseIRInContext2;
 use inkwell::llvm_sys::prelude::*;
 use inkwell::llvm_sys::support::LLVMParseCommandLineOptions;
+use inkwell::memory_buffer::MemoryBuffer;
 use inkwell::module::Module;
 use inkwell::types::{AnyTypeEnum, ArrayType, AsTypeRef, BasicTypeEnum, FloatType, FunctionType};
 use inkwell::values::{
@@ -36,10 +38,20 @@ extern "C" fn record_diagnostic(info: LLVMDiagnosticInfoRef, first_error: *mut c
     // SAFETY: LLVM passes a live diagnostic and the pointer that `Session::new` gave it, and hands the text over.
     unsafe {
         if LLVMGetDiagInfoSeverity(info) == LLVMDiagnosticSeverity::LLVMDSError {
-            let (first_error, text) = (&*first_error.cast::<Cell<Option<String>>>(), LLVMGetDiagInfoDescription(info));
-            first_error.set(first_error.take().or_else(|| Some(CStr::from_ptr(text).to_string_lossy().into_owned())));
-            LLVMDisposeMessage(text);
+            let first_error = &*first_error.cast::<Cell<Option<String>>>();
+            first_error.set(first_error.take().or_else(|| Some(take_message(LLVMGetDiagInfoDescription(info)))));
         }
+    }
+}
+
+/// # Safety
+/// `message` must be one that LLVM has handed over.
+unsafe fn take_message(message: *mut c_char) -> String {
+    // SAFETY: the caller's promise.
+    unsafe {
+        let text = CStr::from_ptr(message).to_string_lossy().into_owned();
+        LLVMDisposeMessage(message);
+        text
     }
 }
 
@@ -55,6 +67,20 @@ impl Session {
             LLVMContextSetDiscardValueNames(session.raw(), (!keeps_names).into());
         }
         session
+    }
+
+    /// Reads text or bitcode. inkwell's way of doing so leaks the buffer.
+    pub fn parse(&self, input: &[u8]) -> Result<Module<'_>, String> {
+        let terminated = [input, b"\0"].concat();
+        let buffer = MemoryBuffer::create_from_memory_range(&terminated[..input.len()], "line");
+        let (mut module, mut message) = (null_mut(), null_mut());
+        // SAFETY: the NUL that the parser reads follows the buffer, and LLVM hands over the module or the message.
+        unsafe {
+            match LLVMParseIRInContext2(self.raw(), buffer.as_mut_ptr(), &mut module, &mut message) {
+                0 => Ok(Module::new(module)),
+                _ => Err(take_message(message)),
+            }
+        }
     }
 
     pub fn take_error(&self) -> Option<String> {
