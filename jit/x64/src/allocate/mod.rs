@@ -26,7 +26,7 @@ const WORTH_SAVING: u64 = ENTRY_WEIGHT as u64;
 const SHARING_ROUNDS: usize = 8;
 
 /// Where a virtual register lives.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
 pub enum Location {
     /// Nowhere, as it is never read.
     None,

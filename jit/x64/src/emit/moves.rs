@@ -11,6 +11,8 @@ pub struct Pending {
     to: Location,
     from: Location,
     is_sse: bool,
+    /// How many moves have still to read `to`; `None` once this one is made.
+    readers: Option<u32>,
 }
 
 impl Emitter<'_> {
@@ -35,31 +37,59 @@ impl Emitter<'_> {
         for step in moves.clone().filter(|step| self.is_needed(step)) {
             match self.location(step.from) {
                 Location::None => has_constants = true,
-                from => pending.push(Pending { to: self.location(step.to), from, is_sse: self.is_sse(step.to) }),
+                from => pending.push(Pending {
+                    to: self.location(step.to),
+                    from,
+                    is_sse: self.is_sse(step.to),
+                    readers: Some(0),
+                }),
             }
         }
-        while !pending.is_empty() {
-            let before = pending.len();
-            for index in (0..before).rev() {
-                if pending.iter().all(|other| other.from != pending[index].to) {
-                    self.transfer(pending.swap_remove(index));
-                }
-            }
-            if pending.len() == before {
-                // Only cycles are left. Setting one value aside opens one of them.
-                let Pending { from, is_sse, .. } = pending[0];
-                let aside = Location::Reg(if is_sse { XMM14 } else { spare });
-                self.transfer(Pending { to: aside, from, is_sse });
-                pending[0].from = aside;
-            }
+        match pending[..] {
+            [] => {}
+            [only] => self.transfer(only),
+            _ => self.transfer_in_order(&mut pending, spare),
         }
+        pending.clear();
         self.tables.moves = pending;
         if has_constants {
             moves.for_each(|step| self.set_constant(step, spare));
         }
     }
 
-    fn transfer(&mut self, Pending { to, from, is_sse }: Pending) {
+    /// Makes each move after those that read its destination.
+    fn transfer_in_order(&mut self, pending: &mut [Pending], spare: Reg) {
+        pending.sort_unstable_by_key(|step| step.to);
+        let writer = |pending: &[Pending], place: Location| pending.binary_search_by_key(&place, |step| step.to).ok();
+        let add_readers =
+            |step: &mut Pending, change: i32| step.readers = step.readers.map(|n| n.wrapping_add_signed(change));
+        for index in 0..pending.len() {
+            if let Some(blocked) = writer(pending, pending[index].from) {
+                add_readers(&mut pending[blocked], 1);
+            }
+        }
+        for are_cycles in [false, true] {
+            for mut index in 0..pending.len() {
+                let Pending { from, is_sse, readers, .. } = pending[index];
+                if are_cycles && readers.is_some() {
+                    // Setting one value aside opens the cycle.
+                    pending[index].from = Location::Reg(if is_sse { XMM14 } else { spare });
+                    self.transfer(Pending { to: pending[index].from, from, is_sse, readers });
+                    index = writer(pending, from).expect("only cycles are left");
+                    add_readers(&mut pending[index], -1);
+                }
+                while pending[index].readers == Some(0) {
+                    self.transfer(pending[index]);
+                    pending[index].readers = None;
+                    let Some(freed) = writer(pending, pending[index].from) else { break };
+                    add_readers(&mut pending[freed], -1);
+                    index = freed;
+                }
+            }
+        }
+    }
+
+    fn transfer(&mut self, Pending { to, from, is_sse, .. }: Pending) {
         match (self.place(to), self.place(from)) {
             (Rm::Gpr(to), from) => self.copy(to, from),
             (to, Rm::Gpr(from)) => self.spill(to, from),

@@ -29,9 +29,9 @@ impl Selector<'_> {
         let address = self.address_of(data.args[0]);
         let place = self.at(address);
         let exchange = |this: &mut Self, forms: [Encode; 4], value: Operand| {
-            let value = this.to_bits(ty, value);
+            let value = this.bits_of(ty, value);
             let old = this.general(Op::new(Kind::Exchange(sized(forms, size)), place, value).kept(), 64);
-            this.from_bits(ty, old)
+            this.with_bits(ty, old)
         };
         Some(match (data.opcode, &data.detail) {
             (Opcode::Load, _) => self.load(ty, address, true),
@@ -53,7 +53,7 @@ impl Selector<'_> {
                 self.compare_exchange(size, place, old, new);
                 self.effect(Op::bare(Kind::JumpIf(Cond::NotEqual, Label::Local(again))));
                 self.effect(Op::new(Kind::Nothing, place, args[0]));
-                self.from_bits(ty, old)
+                self.with_bits(ty, old)
             }
             _ => {
                 let (old, is_stored) = (self.compare_exchange(size, place, args[0], args[1]), self.truth(Cond::Equal));
@@ -71,8 +71,8 @@ impl Selector<'_> {
     fn update(&mut self, op: AtomicOp, opcode: Opcode, ty: Type, old: Operand, value: Operand) -> Option<Operand> {
         let bits = ty.bits() as u32;
         if ty.is_float() {
-            let old = self.from_bits(ty, old);
-            return self.sse_operation(opcode, ty, &[old, value]).map(|new| self.to_bits(ty, new));
+            let old = self.with_bits(ty, old);
+            return self.sse_operation(opcode, ty, &[old, value]).map(|new| self.bits_of(ty, new));
         } else if op == AtomicOp::Nand {
             let both = self.alu(&AND, bits, old, value);
             return Some(self.alu(&XOR, bits, both, Operand::Imm(-1)));

@@ -110,17 +110,17 @@ impl Selector<'_> {
         if form(from) == form(to) {
             return value;
         }
-        let bits = self.to_bits(from, value);
-        self.from_bits(to, bits)
+        let bits = self.bits_of(from, value);
+        self.with_bits(to, bits)
     }
 
     /// The integer with the bits of a number or vector.
-    pub(super) fn to_bits(&mut self, ty: Type, value: Operand) -> Operand {
+    pub(super) fn bits_of(&mut self, ty: Type, value: Operand) -> Operand {
         if let Form::Sse(bytes) = form(ty) { self.sse_to_bits(8 * bytes, value) } else { value }
     }
 
-    #[expect(clippy::wrong_self_convention, reason = "it is the inverse of `to_bits`")]
-    pub(super) fn from_bits(&mut self, ty: Type, value: Operand) -> Operand {
+    /// The number or vector that has the bits of an integer.
+    pub(super) fn with_bits(&mut self, ty: Type, value: Operand) -> Operand {
         if let Form::Sse(bytes) = form(ty) { self.bits_to_sse(8 * bytes, value) } else { value }
     }
 

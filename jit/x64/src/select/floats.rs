@@ -137,7 +137,7 @@ impl Selector<'_> {
     /// Changes the sign of a float of any format.
     fn sign(&mut self, opcode: Opcode, ty: Type, args: &[Operand]) -> Operand {
         let bits = ty.bits() as u32;
-        let args: Operands = args.iter().map(|&arg| self.to_bits(ty, arg)).collect();
+        let args: Operands = args.iter().map(|&arg| self.bits_of(ty, arg)).collect();
         let (one, rest) = (self.number(bits, 1), self.highest(bits, true));
         let sign = self.shift_by(Opcode::Shl, bits, one, bits - 1);
         let magnitude = self.combine(&AND, bits, args[0], rest);
@@ -149,7 +149,7 @@ impl Selector<'_> {
                 self.combine(&OR, bits, magnitude, sign)
             }
         };
-        self.from_bits(ty, result)
+        self.with_bits(ty, result)
     }
 
     /// All ones in each lane where `cond` holds, and zeroes in the others.

@@ -202,7 +202,7 @@ impl Selector<'_> {
         let nans = [(infinity + 1, quiet), (quiet, sign)].into_iter().zip(0..).flat_map(|nan| [(nan, 0), (nan, sign)]);
         let numbers = [(0, 1), (1, normal), (normal, infinity), (infinity, infinity + 1)].into_iter().zip(0..);
         let numbers = numbers.flat_map(|(range, rank)| [((range, 6 + rank), 0), ((range, 5 - rank), sign)]);
-        let (value, mut found) = (self.to_bits(ty, value), Operand::Imm(0));
+        let (value, mut found) = (self.bits_of(ty, value), Operand::Imm(0));
         for (((start, end), _), sign) in nans.chain(numbers).filter(|&((_, class), _)| classes >> class & 1 != 0) {
             let [start, len] = [start + sign, end - start].map(|number| self.integer(number as i64));
             let distance = self.alu(&SUB, bits, value, start);

@@ -105,7 +105,7 @@ impl Selector<'_> {
             let (width, window) = (64 * limbs.len() as u32, self.whole(limbs));
             let lane = self.shift_by(Opcode::LShr, width, window, start % 64);
             let lane = self.resize(lane, width, bits, false);
-            return self.from_bits(ty.lane(), lane);
+            return self.with_bits(ty.lane(), lane);
         }
         let part = self.move_down(self.parts(vector)[start as usize / 128], start % 128 / 32);
         if ty.lane().is_float() {
@@ -127,7 +127,7 @@ impl Selector<'_> {
         if let &[only] = lanes {
             return only;
         } else if !is_packed(ty) {
-            let lanes: Operands = lanes.iter().map(|&value| self.to_bits(lane, value)).collect();
+            let lanes: Operands = lanes.iter().map(|&value| self.bits_of(lane, value)).collect();
             return self.concatenate(bits, &lanes, ty.bits() as u32);
         }
         let to_sse = |&value: &Operand| if lane.is_float() { value } else { self.bits_to_sse(bits, value) };

@@ -17,6 +17,18 @@ const GUARDED_SIZE: u64 = 8;
 const SAVED_GENERAL: u64 = 6 * 8;
 const SAVE_AREA: u64 = SAVED_GENERAL + 8 * 16;
 
+/// The settings that ask for a prologue or a convention that only LLVM has.
+const RARE_SETTINGS: [&str; 8] = [
+    "split-stack",
+    "patchable-function-entry",
+    "patchable-function-prefix",
+    "fentry-call",
+    "zero-call-used-regs",
+    "no_caller_saved_registers",
+    "stackrealign",
+    "use-soft-float",
+];
+
 /// What the rest of the function needs to know of its entry.
 #[derive(Default)]
 pub struct Entry {
@@ -37,17 +49,8 @@ impl Selector<'_> {
             match key.as_str() {
                 "frame-pointer" => self.body.needs.has_frame_pointer = value.as_str() != "none",
                 "probe-stack" => self.body.needs.probes = true,
-                "split-stack"
-                | "patchable-function-entry"
-                | "patchable-function-prefix"
-                | "fentry-call"
-                | "zero-call-used-regs"
-                | "no_caller_saved_registers"
-                | "stackrealign"
-                | "use-soft-float" => {
-                    if !matches!(value.as_str(), "false" | "0" | "skip") {
-                        return unsupported(format!("it has the attribute {key}"));
-                    }
+                key if RARE_SETTINGS.contains(&key) && !matches!(value.as_str(), "false" | "0" | "skip") => {
+                    return unsupported(format!("it has the attribute {key}"));
                 }
                 _ => {}
             }
@@ -95,7 +98,7 @@ impl Selector<'_> {
     pub(super) fn va_start(&mut self, list: Value) -> Outcome {
         let Some(area) = self.entry.save_area else { return unsupported("it uses va_start but is not variadic") };
         let (list, Taken { general, sse, stack }) = (self.address_of(list), self.entry.taken);
-        let offsets = self.integer(8 * i64::from(general) | (SAVED_GENERAL as i64 + 16 * i64::from(sse)) << 32);
+        let offsets = self.integer(8 * i64::from(general) + ((SAVED_GENERAL as i64 + 16 * i64::from(sse)) << 32));
         let [rest, area] =
             [Address::new(Base::Incoming, stack as i32), area].map(|at| Operand::Address(self.address(at)));
         for (field, offset) in [(offsets, 0), (rest, 8), (area, 16)] {

@@ -2,6 +2,7 @@
 
 use samovar_ir::instrumentation::{Counter, Instrumentation, Site};
 use samovar_ir::{Function, Module};
+use samovar_llvm::Effort;
 use samovar_x64::{Compiler, Features, MachineCode, Target, Unsupported};
 
 use crate::image::{Image, Plan};
@@ -20,6 +21,11 @@ fn run(text: &str, args: &[u64]) -> u64 {
     let (module, provided) = (parse(text), [("clobber", clobber_registers as *const ())]);
     let image = Image::new(&module, &Plan { instrument: &instrument, provided: &provided, ..Plan::new(1) });
     image.call("f", args)
+}
+
+/// The same from LLVM's fast backend, which compiles the functions that the first tier refuses.
+fn run_fallback(text: &str, args: &[u64]) -> u64 {
+    Image::new(&parse(text), &Plan { by_llvm: &["f", "step"], effort: Effort::Fast, ..Plan::new(1) }).call("f", args)
 }
 
 fn compile(module: &Module) -> Result<MachineCode, Unsupported> {
@@ -47,6 +53,12 @@ fn tail_calls_take_no_stack() {
           return %result
         }";
     assert_eq!(run(text, &[5_000_001]), 2);
+    // LLVM makes no jump of a call that changes arguments on the stack.
+    let in_registers = text
+        .replace("i64 0, i64 0, i64 0, ", "")
+        .replace("%c: i64, %d: i64, %e: i64, ", "")
+        .replace("%c, %d, %e, ", "");
+    assert_eq!(run_fallback(&in_registers, &[5_000_001]), 2);
 }
 
 #[test]
@@ -64,7 +76,7 @@ fn slots_with_separate_lifetimes_share_stack() {
           %r = or %apart, %misaligned
           return %r
         }";
-    assert_eq!(run(text, &[]), 0);
+    assert_eq!([run, run_fallback].map(|run| run(text, &[])), [0, 0]);
 }
 
 #[test]

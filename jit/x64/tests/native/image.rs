@@ -23,8 +23,7 @@ unsafe extern "C" {
 
 thread_local! {
     static FIRST_TIER: RefCell<Compiler> = RefCell::default();
-    static LLVM: RefCell<samovar_llvm::Compiler> =
-        RefCell::new(samovar_llvm::Compiler::new(Effort::Full, &Cpu::default()).unwrap());
+    static LLVM: RefCell<[samovar_llvm::Compiler; 2]> = RefCell::new([Effort::Fast, Effort::Full].map(|effort| samovar_llvm::Compiler::new(effort, &Cpu::default()).unwrap()));
 }
 
 /// Memory that can be written and executed.
@@ -59,6 +58,7 @@ pub struct Plan<'a> {
     pub seed: u64,
     /// The names of the functions that LLVM compiles.
     pub by_llvm: &'a [&'a str],
+    pub effort: Effort,
     pub instrument: &'a dyn Fn(Symbol, &Function) -> Instrumentation,
     /// The imports that this process does not export.
     pub provided: &'a [(&'a str, *const ())],
@@ -66,7 +66,7 @@ pub struct Plan<'a> {
 
 impl Plan<'_> {
     pub fn new(seed: u64) -> Plan<'static> {
-        Plan { seed, by_llvm: &[], instrument: &|_, _| Instrumentation::default(), provided: &[] }
+        Plan { seed, by_llvm: &[], effort: Effort::Full, instrument: &|_, _| Instrumentation::default(), provided: &[] }
     }
 }
 
@@ -135,7 +135,7 @@ impl<'a> Image<'a> {
             }
         }
         if !for_llvm.is_empty() {
-            image.load_with_llvm(&for_llvm);
+            image.load_with_llvm(&for_llvm, plan.effort);
         }
         image
     }
@@ -210,11 +210,12 @@ impl<'a> Image<'a> {
         helpers
     }
 
-    fn load_with_llvm(&mut self, functions: &[(usize, Function)]) {
+    fn load_with_llvm(&mut self, functions: &[(usize, Function)], effort: Effort) {
         use object::{Object, ObjectSymbol};
         let names: Vec<String> = functions.iter().map(|(stub, _)| format!("at.{stub}")).collect();
         let named: Vec<_> = names.iter().zip(functions).map(|(name, (_, func))| (name.as_str(), func)).collect();
-        let code = LLVM.with_borrow_mut(|llvm| llvm.compile(&named, self, Notes::default())).unwrap().bytes;
+        let code =
+            LLVM.with_borrow_mut(|llvm| llvm[effort as usize].compile(&named, self, Notes::default())).unwrap().bytes;
         let file = object::File::parse(&code[..]).unwrap();
         let imports = file.symbols().filter(|symbol| symbol.is_undefined()).map(|symbol| symbol.name().unwrap());
         let define = |name: &str| {
@@ -225,7 +226,7 @@ impl<'a> Image<'a> {
         let imports: BTreeSet<&str> = imports.filter(|&name| name != "_GLOBAL_OFFSET_TABLE_").collect();
         let imports: String = imports.into_iter().map(define).collect();
         let linker = self.linker.insert(Linker::new(self.arena.clone()).unwrap());
-        linker.add(&LLVM.with_borrow_mut(|llvm| llvm.assemble(&imports)).unwrap()).unwrap();
+        linker.add(&LLVM.with_borrow_mut(|llvm| llvm[effort as usize].assemble(&imports)).unwrap()).unwrap();
         linker.add(&code).unwrap();
         for (name, &(stub, _)) in names.into_iter().zip(functions) {
             aim(stub, linker.address(&CString::new(name).unwrap()).unwrap());
