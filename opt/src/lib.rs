@@ -35,5 +35,6 @@ pub use outline::outline_unseen;
 pub use pass::{Changed, Pass, Run};
 pub use pipeline::{Error, Optimized, Pipeline, canonical_editor, canonicalize};
 pub use program::Program;
+pub use promises::call_supplied_routines;
 pub use table::PASSES;
 pub use trace::select_traces;

@@ -7,6 +7,8 @@ mod calls;
 mod conduct;
 pub(crate) mod floats;
 mod routines;
+
+pub use routines::call_supplied_routines;
 pub(crate) mod types;
 
 use samovar_ir::Editor;
@@ -17,7 +19,7 @@ use crate::Context;
 
 /// Drops what the file of `func` promised about its callees, where the linked program does otherwise.
 pub(crate) fn confine(func: &mut Editor, cx: &mut Context) {
-    routines::call_supplied_routines(func, cx.program.symbols());
+    call_supplied_routines(func, cx.program.symbols());
     calls::drop_broken_promises(func, cx);
 }
 

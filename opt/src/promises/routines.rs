@@ -15,7 +15,8 @@ use crate::ipo::library::supplied;
 const INLINE_COPY: u64 = 128;
 const INLINE_FILL: u64 = 256;
 
-pub(super) fn call_supplied_routines(func: &mut Editor, symbols: &Module) {
+/// Makes a call of each operation whose routine `symbols` supplies. Every handle keeps its meaning.
+pub fn call_supplied_routines(func: &mut Editor, symbols: &Module) {
     let routine = |inst| match transfer_routine(func, inst) {
         Some(name) => supplied(symbols, name),
         None => supplied(symbols, &arithmetic_routine(func, inst)?),

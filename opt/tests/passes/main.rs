@@ -7,6 +7,7 @@ mod order;
 mod outline;
 mod own_pass;
 mod properties;
+mod scopes;
 mod shared_slots;
 
 use samovar_opt::Pipeline;

@@ -66,7 +66,7 @@ fn a_debugger_that_comes_later_sees_the_first_tiers_functions() -> Result<()> {
         // Under another name, gdb is not recognised at the start.
         process::run_tool(scene.command("sh").args(["-c", "ln -s \"$(command -v gdb)\" latecomer"]))?;
         let stopped = debug_with(scene, &scene.path("latecomer"), &["run", "bt"], &["--tier", "baseline", "--log"])?;
-        stopped.require(!stopped.stderr.contains("by LLVM"), "the first tier was not used")?;
+        stopped.require(!stopped.stderr.contains("by LLVM ("), "the first tier was not used")?;
         require_frames(&stopped, &[("step", 0), ("main", 0)])
     })
 }

@@ -54,6 +54,23 @@ fn a_profile_counts_the_whole_run_although_that_is_optimised() -> Result<()> {
 }
 
 #[test]
+fn a_profile_keeps_its_counts_when_the_program_exits_just_after_a_change_of_phase() -> Result<()> {
+    once(|scene| {
+        let source = "#include <unistd.h>
+            volatile long cell, phase;
+            int main(void) {
+              for (long i = 0; i < 60100000; i++) if (i < 60000000) cell++; else for (int j = 0; j < 200; j++) phase++;
+              usleep(80000);
+            }";
+        scene.write("main.c", source)?;
+        scene.run(Mode::Adaptive, &["main.c", "--profile-out", "profile"])?.require_healthy_engine()?;
+        let summary = show(scene, "profile")?;
+        ensure!(summary.contains("60100000"), "{summary}");
+        Ok(())
+    })
+}
+
+#[test]
 fn a_run_optimises_at_once_what_a_profile_shows_to_be_hot() -> Result<()> {
     once(|scene| {
         record(scene, "profile")?;

@@ -1,7 +1,7 @@
 //! The first version of a function: compiled quickly, with counters, and with polls at its loops.
 
 use samovar_ir::{Editor, Symbol};
-use samovar_opt::{Exits, keeping_slots_shared, pin_allocas};
+use samovar_opt::{Exits, call_supplied_routines, keeping_slots_shared, pin_allocas};
 
 use super::{Compiled, Context, FirstTier, Plan, Role, Tripwires, generate};
 use crate::Result;
@@ -50,6 +50,7 @@ fn whole(size: usize, (code, llvm): (Code, LlvmUse)) -> (Compiled, LlvmUse) {
 fn add_instructions(cx: &Context, symbol: Symbol, func: &mut Editor, plan: &Plan, tripwires: Option<Tripwires>) {
     let table = cx.link.reserved(COUNTERS);
     pin_allocas(func);
+    call_supplied_routines(func, cx.link.symbols());
     plan.probes.record_values(func, table);
     if let Some(tripwires) = tripwires.filter(|_| !plan.layout.is_naked) {
         tripwires.add_to(func, symbol, plan, table);

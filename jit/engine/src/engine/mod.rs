@@ -45,6 +45,7 @@ impl Engine {
             (options.pipeline.verify_each, options.pipeline.limits) = (true, samovar_opt::Limits::eager());
             options.deterministic.get_or_insert(Thresholds::STRESS);
         }
+        process::guard_exit();
         // Stubs lead to the monitor, which owns them by way of the core.
         let owner = Arc::new(OnceLock::<Weak<Monitor>>::new());
         let seen_from_stubs = owner.clone();

@@ -17,14 +17,16 @@ const WORK_PER_COUNT: f64 = 8.0;
 pub(crate) struct Counters {
     pub symbol: Symbol,
     pub layout: Layout,
-    /// Whether it began with the counts of earlier runs.
-    pub is_restored: bool,
+    /// The counts of earlier runs that it began with. Empty if there were none.
+    pub restored: Box<[u64]>,
     /// Made when the counts are first read, which for most functions is never.
     pub plan: OnceLock<Plan>,
     /// The baseline code, and then its continuation at each loop entry. Each is zero until it has been loaded.
     code: Box<[AtomicUsize]>,
     baseline: Readings,
-    /// If the whole run is to be counted: what optimised code has counted, and what recounts have faded out.
+    /// How much of each count recounts have faded out. The counters themselves are written only by the code.
+    faded: Mutex<Vec<u64>>,
+    /// What optimised code has counted, if the whole run is to be counted.
     rest_of_run: Option<Readings>,
 }
 
@@ -60,8 +62,10 @@ fn read(word: &AtomicU64) -> u64 {
 impl Counters {
     pub fn new(symbol: Symbol, layout: Layout, table: Table, rest_of_run: Option<Table>) -> Counters {
         let (code, plan) = ((0..=layout.entries).map(|_| AtomicUsize::new(0)).collect(), OnceLock::new());
-        let (is_restored, baseline) = (read(&table.words()[0]) > 0, Readings::new(table));
-        Counters { symbol, layout, is_restored, plan, code, baseline, rest_of_run: rest_of_run.map(Readings::new) }
+        let has_counts = read(&table.words()[0]) > 0;
+        let restored = table.words()[..layout.counters].iter().filter(|_| has_counts).map(read).collect();
+        let (baseline, faded, rest_of_run) = (Readings::new(table), Mutex::default(), rest_of_run.map(Readings::new));
+        Counters { symbol, layout, restored, plan, code, baseline, faded, rest_of_run }
     }
 
     /// Only once it has been made.
@@ -110,9 +114,25 @@ impl Counters {
         self.calls() > 0 || self.rest_of_run.as_ref().is_some_and(|rest| read(&rest.table.words()[0]) > 0)
     }
 
-    /// A guess at the instructions that the baseline code has run, which needs no plan.
+    /// A guess at the instructions that the baseline code has run in this run, which needs no plan.
     pub fn rough_work(&self) -> f64 {
-        self.counters().iter().map(read).fold(0, u64::wrapping_add) as f64 * WORK_PER_COUNT
+        self.counters().iter().map(read).fold(0, u64::wrapping_add) as f64 * WORK_PER_COUNT - self.earlier_work()
+    }
+
+    /// The same for earlier runs.
+    pub fn earlier_work(&self) -> f64 {
+        self.restored.iter().copied().fold(0, u64::wrapping_add) as f64 * WORK_PER_COUNT
+    }
+
+    /// How often those called it.
+    pub fn earlier_calls(&self) -> u64 {
+        self.restored.first().copied().unwrap_or(0)
+    }
+
+    /// Takes from `words`, a copy of the probes' words, what recounts have faded out.
+    pub fn fade(&self, mut words: Vec<u64>) -> Vec<u64> {
+        words.iter_mut().zip(&*lock(&self.faded)).for_each(|(word, faded)| *word = word.saturating_sub(*faded));
+        words
     }
 
     /// Copies the probes' words, which running code may be changing, into `words`.
@@ -146,10 +166,11 @@ impl Counters {
     /// What baseline code has seen of `canonical` so far.
     pub fn profile(&self, canonical: &Function) -> (Profile, Values) {
         let probes = &self.plan().probes;
-        (probes.recover(canonical, &self.baseline.sample(probes)), lock(&self.baseline.values).clone())
+        let words = self.fade(self.baseline.sample(probes));
+        (probes.recover(canonical, &words), lock(&self.baseline.values).clone())
     }
 
-    /// The same with the rest of the run, if that has been counted.
+    /// The same with nothing faded, and with the rest of the run, if that has been counted.
     pub fn whole_profile(&self, canonical: &Function) -> (Profile, Values) {
         let (Some(rest), probes) = (&self.rest_of_run, &self.plan().probes) else { return self.profile(canonical) };
         let mut words = self.baseline.sample(probes);
@@ -159,25 +180,22 @@ impl Counters {
         (probes.recover(canonical, &words), values)
     }
 
-    /// Clears the counts and values.
+    /// Notes where the counts stand, and forgets the values.
     pub fn start_recount(&self) -> Earlier {
         let words = self.baseline.sample(&self.plan().probes);
-        self.counters().iter().for_each(|word| word.store(0, Ordering::Relaxed));
-        let mut values = lock(&self.baseline.values);
-        let earlier = Earlier { words, values: values.clone() };
-        values.forget();
-        earlier
+        let values = lock(&self.baseline.values).clone();
+        self.rest_of_run.as_ref().inspect(|rest| lock(&rest.values).blend(&values, f64::INFINITY));
+        lock(&self.baseline.values).forget();
+        Earlier { words, values }
     }
 
-    /// Adds the earlier counts and values back in, scaled down to at most `share` of the new ones.
+    /// Scales the earlier counts and values down to at most `share` of those that have come since.
     pub fn finish_recount(&self, Earlier { words, values }: Earlier, share: f64) {
-        let (new, old) = (self.observe(), self.plan().probes.work(&words));
-        let factor = if new > 0.0 { (share * new / old).min(1.0) } else { 1.0 };
-        for (index, (word, count)) in self.counters().iter().zip(words).enumerate() {
-            let kept = ((count as f64 * factor).ceil() as u64).min(count);
-            word.fetch_add(kept, Ordering::Relaxed);
-            self.rest_of_run.as_ref().map(|rest| rest.table.words()[index].fetch_add(count - kept, Ordering::Relaxed));
-        }
+        let (probes, old) = (&self.plan().probes, self.fade(words.clone()));
+        let new_work = self.observe() - probes.work(&words);
+        let factor = if new_work > 0.0 { (share * new_work / probes.work(&old)).min(1.0) } else { 1.0 };
+        let faded = words.iter().zip(old).map(|(total, old)| total - ((old as f64 * factor).ceil() as u64).min(old));
+        *lock(&self.faded) = faded.take(self.layout.counters).collect();
         lock(&self.baseline.values).blend(&values, share);
     }
 

@@ -9,6 +9,7 @@ use samovar_ir::Editor;
 use super::optimize::{Purpose, optimize};
 use super::{Core, bodies, load, recall};
 use crate::Result;
+use crate::cache::Stored;
 use crate::compile::{self, Compiled, FirstTier, Plan, Role, Tripwires};
 use crate::functions::Counters;
 use crate::journal::{Event, EventKind};
@@ -64,7 +65,7 @@ pub(super) fn code_from(
                 _ => compile::counting_code(cx, first_tier, body, &plan, tripwires),
             })?;
             let (code, instructions) = (load(&compiled)?, compiled.size);
-            recall::keep(core, counters, role, Some(Arc::new(compiled)), None);
+            recall::keep(core, counters, role, Stored { general: Some(Arc::new(compiled)), prospect: None });
             let event = Event::new(EventKind::Baseline, &link.symbols()[counters.symbol].name);
             core.journal.record(Event { instructions, code_bytes: code.len(), llvm, ..event }, started);
             code.start

@@ -5,12 +5,12 @@ use samovar_ir::{Definition, Symbol, SymbolKind};
 use super::counting::{self, Prepared};
 use super::optimize::{Purpose, optimize};
 use super::{Core, bodies, profiles, recall};
+use crate::Result;
 use crate::compile::{FirstTier, Job, Role};
 use crate::functions::{State, Transition};
 use crate::link::{Link, Origin};
 use crate::policy::versions::{Newcomer, optimizes_at_first_call};
-use crate::process::nap;
-use crate::{Error, Result};
+use crate::process::{even_during_exit, nap};
 
 enum Destination {
     Code(usize),
@@ -34,12 +34,9 @@ pub(crate) fn first_call(core: &Core, symbol: Symbol, caller: usize) -> usize {
 /// Repeats `attempt` in the foreground until it gives something. Running code cannot go on without that.
 pub(super) fn insist<T>(core: &Core, attempt: impl Fn(&mut FirstTier) -> Result<Option<T>>) -> T {
     loop {
-        let outcome = core.in_foreground(|first_tier| match attempt(first_tier) {
-            Ok(outcome) => outcome,
-            // The status is the exiting thread's to choose.
-            Err(Error::Exiting) => None,
-            Err(error) => (core.options.on_fatal)(&error),
-        });
+        let attempt = |first_tier: &mut FirstTier| even_during_exit(|| attempt(first_tier));
+        let outcome = core
+            .in_foreground(|first_tier| attempt(first_tier).unwrap_or_else(|error| (core.options.on_fatal)(&error)));
         match outcome {
             Some(result) => return result,
             None => nap(),
@@ -106,8 +103,9 @@ fn make_first_version(core: &Core, link: &Link, symbol: Symbol, first_tier: &mut
     let newcomer = Newcomer {
         size: counters.layout.size,
         needs_one_version: counters.layout.needs_one_version,
-        earlier_work: counters.rough_work() + profiles::imported_work(core, link, symbol),
-        waits_for_values: recall::waits_for_values(core, Job::Recompile(symbol)),
+        earlier_work: counters.earlier_work(),
+        profiled_work: profiles::imported_work(core, link, symbol),
+        has_long_frames: recall::has_long_frames(&counters),
     };
     let optimizes =
         !counters.layout.is_naked && optimizes_at_first_call(core.options.tier, &*core.options.policy, &newcomer);

@@ -10,7 +10,7 @@ use samovar_opt::{Facts, Optimized};
 use super::load::{self, Lineage};
 use super::view::View;
 use super::{Core, Program, bodies, recall};
-use crate::cache::Prospect;
+use crate::cache::{Prospect, Stored};
 use crate::compile::{self, Job};
 use crate::functions::State;
 use crate::journal::{Event, EventKind};
@@ -71,8 +71,11 @@ fn attempt(core: &Core, program: &Program, job: Job, purpose: Purpose) -> Result
     };
     let optimized = run_passes(core, symbol, func, &view, facts.unwrap_or(&Facts::default()))?;
     let is_specialized = optimized.is_specialized;
+    // After a change of phase, the general code in the cache is for the wrong one.
+    let twin =
+        || recall::general(core, symbol, job.into()).filter(|_| purpose == Purpose::Specialize || generation == 0);
     if purpose == Purpose::Specialize && !is_specialized {
-        recall::keep(core, &counters, job.into(), None, None);
+        recall::keep(core, &counters, job.into(), Stored { general: twin(), prospect: None });
         return Ok(None);
     }
     let lacked_values = optimized.inlined.iter().chain([&symbol]).any(|&function| view.lacked_values(function));
@@ -93,7 +96,8 @@ fn attempt(core: &Core, program: &Program, job: Job, purpose: Purpose) -> Result
     // A last version could not notice that a later run has other ways.
     if versions::may_be_followed(generation) {
         let prospect = may_gain.then_some(Prospect { size: compiled.size, has_successor });
-        recall::keep(core, &counters, job.into(), (!is_specialized).then(|| compiled.clone()), prospect);
+        let general = if is_specialized { twin() } else { Some(compiled.clone()) };
+        recall::keep(core, &counters, job.into(), Stored { general, prospect });
     }
     if purpose == Purpose::Cache {
         return Ok(None);

@@ -6,8 +6,8 @@ use std::sync::atomic::{AtomicU64, Ordering};
 use samovar_ir::Symbol;
 use samovar_profile::Probes;
 
-use super::Core;
 use super::load::{self, Lineage};
+use super::{Core, bodies};
 use crate::cache::{Counts, Prospect, Store, Stored};
 use crate::compile::{Compiled, Job, Layout, Role};
 use crate::functions::Counters;
@@ -48,39 +48,39 @@ fn prospect(core: &Core, job: Job) -> Option<Prospect> {
     ask(core, |store| store.version(job.symbol(), job.into())?.prospect)
 }
 
-/// Keeps what is known of a version. Without new `general` code, any that the cache has stays.
-pub(super) fn keep(
-    core: &Core,
-    counters: &Counters,
-    role: Role,
-    general: Option<Arc<Compiled>>,
-    prospect: Option<Prospect>,
-) {
-    if let Some(store) = &mut *lock(&core.store) {
-        let general = general.or_else(|| store.version(counters.symbol, role)?.general.clone());
-        store.insert((counters.symbol, counters.layout), role, Stored { general, prospect });
-    }
+/// The general code that the cache has for `role`.
+pub(super) fn general(core: &Core, symbol: Symbol, role: Role) -> Option<Arc<Compiled>> {
+    ask(core, |store| store.version(symbol, role)?.general.clone())
 }
 
-/// Whether frames are to stay out of the general code of `job`, as they could not leave it for a specialised loop.
-pub(super) fn waits_for_values(core: &Core, job: Job) -> bool {
-    let is_awaited = |prospect: Prospect| versions::waits_for_values(prospect.size);
-    match job {
-        Job::EnterLoop(..) => {
-            prospect(core, job).is_some_and(|prospect| !prospect.has_successor && is_awaited(prospect))
-        }
-        Job::Recompile(symbol) => {
-            let entries = 0..layout(core, symbol).map_or(0, |layout| layout.entries);
-            entries.filter_map(|index| prospect(core, Job::EnterLoop(symbol, index))).any(is_awaited)
-        }
-    }
+/// Keeps what is known of a version.
+pub(super) fn keep(core: &Core, counters: &Counters, role: Role, stored: Stored) {
+    lock(&core.store)
+        .iter_mut()
+        .for_each(|store| store.insert((counters.symbol, counters.layout), role, stored.clone()));
+}
+
+/// Whether earlier runs stayed in this function's loops for long enough to specialise them.
+pub(super) fn has_long_frames(counters: &Counters) -> bool {
+    let Layout { size, entries, .. } = counters.layout;
+    entries > 0 && versions::has_long_frames(size, counters.earlier_work(), counters.earlier_calls())
+}
+
+/// Whether frames are to stay out of the general code of `job`, as they could not leave it for specialised code.
+fn waits_for_values(core: &Core, link: &Link, job: Job) -> bool {
+    let Job::Recompile(symbol) = job else {
+        return prospect(core, job).is_some_and(|it| !it.has_successor && versions::is_soon_specialized(it.size));
+    };
+    let loops = (0..layout(core, symbol).map_or(0, |layout| layout.entries)).map(|index| Job::EnterLoop(symbol, index));
+    loops.chain([job]).any(|job| prospect(core, job).is_some())
+        && bodies::known_counters(core, link, symbol).ok().flatten().is_some_and(|counters| has_long_frames(&counters))
 }
 
 /// Set if `job` has only given specialised code so far, and later runs would start in general code.
 pub(crate) fn owed_general(core: &Core, job: Job) -> Option<Prospect> {
     let lacking =
         ask(core, |store| store.version(job.symbol(), job.into()).filter(|it| it.general.is_none())?.prospect);
-    lacking.filter(|_| !waits_for_values(core, job))
+    lacking.filter(|_| !waits_for_values(core, &core.link(), job))
 }
 
 /// Gives the cached code for `role` to `load`, if there is any.
@@ -90,19 +90,19 @@ pub(super) fn restore<T>(
     role: Role,
     load: impl FnOnce(&Compiled) -> Result<T>,
 ) -> Option<T> {
-    let loaded = load(&*ask(core, |store| store.version(symbol, role)?.general.clone())?).ok()?;
+    let loaded = load(&*general(core, symbol, role)?).ok()?;
     core.journal.with_stats(|stats| stats.cached_functions += 1);
     Some(loaded)
 }
 
 /// Swaps in the cached result of `job`, and says whether there was one.
-pub(super) fn restore_version(core: &Core, link: &Link, job: Job, counters: Option<&Counters>) -> bool {
+pub(crate) fn restore_version(core: &Core, link: &Link, job: Job, counters: Option<&Counters>) -> bool {
     let swap_in = |compiled: &Compiled| {
         let can_be_probed = layout(core, job.symbol()).is_some_and(|layout| !layout.needs_one_version);
         let awaits_values = can_be_probed && prospect(core, job).is_some();
         load::swap_in(core, link, Lineage { job, generation: 0, awaits_values }, compiled, counters)
     };
-    !waits_for_values(core, job) && restore(core, job.symbol(), job.into(), swap_in).is_some()
+    !waits_for_values(core, link, job) && restore(core, job.symbol(), job.into(), swap_in).is_some()
 }
 
 pub(super) fn restore_loop_entries(core: &Core, link: &Link, counters: &Counters) {
@@ -135,15 +135,18 @@ pub(crate) fn save(core: &Core) {
 
 /// The counts, and the callees that are the program's own functions. No other word is kept.
 fn portable_counts(core: &Core, counters: &Counters) -> Counts {
-    let (layout, image) = (counters.layout, core.image());
-    let words = counters.probe_words()[..layout.first_value_word()].iter().map(|word| word.load(Ordering::Relaxed));
-    let mut counts = Counts { words: words.collect(), functions: Vec::new() };
-    for index in
-        (layout.counters..counts.words.len()).filter(|index| (index - layout.counters) % Probes::CALL_WORDS > 0)
-    {
-        let callee = image.function_with_address(counts.words[index] as usize);
-        counts.words[index] = callee.map_or(0, |callee| callee.as_u32().into());
-        counts.functions.extend(callee.map(|_| index));
+    let words =
+        counters.probe_words()[..counters.layout.first_value_word()].iter().map(|word| word.load(Ordering::Relaxed));
+    let (mut words, mut functions, image) = (counters.fade(words.collect()), Vec::new(), core.image());
+    for start in (counters.layout.counters..words.len()).step_by(Probes::CALL_WORDS) {
+        let ring = &mut words[start + 1..start + Probes::CALL_WORDS];
+        let mut callees: Vec<Symbol> =
+            ring.iter().filter_map(|&word| image.function_with_address(word as usize)).collect();
+        // The order of the calls could spell out the input.
+        callees.sort_unstable();
+        ring.fill(0);
+        ring.iter_mut().zip(&callees).for_each(|(word, callee)| *word = callee.as_u32().into());
+        functions.extend((start + 1..).take(callees.len()));
     }
-    counts
+    Counts { words, functions }
 }

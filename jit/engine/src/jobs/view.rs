@@ -86,7 +86,7 @@ impl<'a> View<'a> {
         }
         let counters = bodies::planned(self.core, self.link, symbol)?;
         let (profile, values) = counters.profile(canonical);
-        if counters.is_restored && counters.layout.has_value_probes() && !values.has_data() {
+        if counters.earlier_calls() > 0 && counters.layout.has_value_probes() && !values.has_data() {
             self.unprobed.borrow_mut().insert(symbol);
         }
         let values = if self.shows_values { values } else { values.only_callees() };

@@ -137,6 +137,7 @@ impl Monitor {
         } else {
             let _ = optimize(core, job, Purpose::Run);
         }
+        state.settled.remove(&job);
         state.watch.note_done(core, &self.sampling, job, has_looked);
     }
 

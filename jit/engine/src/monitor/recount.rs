@@ -9,9 +9,9 @@ use samovar_ir::Symbol;
 
 use super::Monitor;
 use crate::compile::{FirstTier, Job, Role};
-use crate::functions::{Counters, Transition, Version};
+use crate::functions::{Counters, State, Transition, Version};
 use crate::jobs::optimize::Purpose;
-use crate::jobs::{bodies, counting};
+use crate::jobs::{bodies, counting, recall};
 use crate::policy::versions::{OLD_SHARE, Recount};
 use crate::{Result, lock};
 
@@ -30,6 +30,10 @@ pub(super) fn recount(monitor: &Monitor, version: &Version, purpose: Purpose) ->
     let mut involved = Vec::new();
     for symbol in symbols.into_iter().filter(|&symbol| !link.is_import(symbol)) {
         let counters = bodies::planned(core, &link, symbol)?;
+        // A function that has only run inlined is to go on in its cached code afterwards, as after a first call.
+        if core.functions().state(symbol) == State::Unseen {
+            recall::restore_version(core, &link, Job::Recompile(symbol), None);
+        }
         // A frame could never leave the baseline code of such a function.
         if !counters.layout.needs_one_version {
             involved.push((counting::code(core, &link, &counters, Role::Baseline, first_tier)?, counters));

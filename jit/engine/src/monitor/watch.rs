@@ -33,6 +33,7 @@ struct Watched {
     counters: Arc<Counters>,
     state: FunctionState,
     total_work: f64,
+    earlier_calls: u64,
     header_counts: Vec<u64>,
 }
 
@@ -127,14 +128,13 @@ impl Watch {
     /// Starts the accounts that `job` touched anew, so that only what the old code does from now on counts.
     pub fn note_done(&mut self, core: &Core, sampling: &Mutex<Sampling>, job: Job, has_seen_values: bool) {
         let (version, fading) = (core.functions().version(job), Fading::over(self.last_look.elapsed()));
-        let (mut recounted, was_well): (&[Symbol], _) = (&[], self.is_general_and_well(job));
-        if let (Some(WatchedVersion { state, total_cold_work }), Some(version)) =
-            (self.versions.get_mut(&job), &version)
+        let (mut recounted, was_probe): (&[Symbol], _) = (&[], self.is_general_and_well(job));
+        if let Some((WatchedVersion { state, total_cold_work }, version)) =
+            self.versions.get_mut(&job).zip(version.as_ref())
         {
             let awaits_values = state.awaits_values.filter(|_| !has_seen_values).map(|_| Duration::ZERO);
-            // Looks for values do not count against a later change of phase.
-            let retries = if was_well && has_seen_values { 0 } else { state.retries + 1 };
-            *state = VersionState { retries, cold_work: 0.0, recent_cold_work: 0.0, awaits_values, ..*state };
+            let (retries, probes) = (state.retries + u32::from(!was_probe), state.probes + u32::from(was_probe));
+            *state = VersionState { retries, probes, cold_work: 0.0, recent_cold_work: 0.0, awaits_values, ..*state };
             (*total_cold_work, recounted) = (lock(sampling).cold_work(version), &version.inlined);
         }
         for watched in &mut self.functions {
@@ -156,7 +156,8 @@ impl Watch {
 impl WatchedVersion {
     fn new(version: &Version) -> WatchedVersion {
         let (job, size, awaits_values) = (version.job, version.size, version.awaits_values.then_some(Duration::ZERO));
-        let state = VersionState { job, size, retries: 0, cold_work: 0.0, recent_cold_work: 0.0, awaits_values };
+        let state =
+            VersionState { job, size, retries: 0, cold_work: 0.0, recent_cold_work: 0.0, awaits_values, probes: 0 };
         WatchedVersion { state, total_cold_work: 0 }
     }
 
@@ -178,10 +179,15 @@ impl Watched {
             is_open: is_done(Job::EnterLoop(counters.symbol, index)),
             ..LoopState::default()
         };
+        // What earlier runs did has earned a job, but says nothing of what is running now.
+        let (probes, mut earlier) = (&counters.plan().probes, counters.restored.to_vec());
+        earlier.resize(counters.layout.counters, 0);
+        let header_counts = entries.iter().map(|entry| probes.header_count(&earlier, entry.header)).collect();
+        let (total_work, earlier_calls) = (probes.work(&earlier), probes.entries(&earlier));
         let state = FunctionState {
             symbol: counters.symbol,
             size: counters.layout.size,
-            work: 0.0,
+            work: total_work,
             recent_work: 0.0,
             calls: 0,
             since_last_call: Duration::ZERO,
@@ -189,7 +195,7 @@ impl Watched {
             has_tail_call: counters.layout.has_tail_call_past_entry,
             loops: entries.iter().enumerate().map(loop_state).collect(),
         };
-        Watched { header_counts: vec![0; entries.len()], counters, state, total_work: 0.0 }
+        Watched { counters, state, total_work, earlier_calls, header_counts }
     }
 
     /// Until its samples say enough, a function seems to have done no work in all, and so earns no job.
@@ -199,15 +205,14 @@ impl Watched {
     }
 
     fn update(&mut self, fading: Fading, words: &mut Vec<u64>) {
-        let Watched { counters, state, total_work, header_counts } = self;
+        let Watched { counters, state, total_work, earlier_calls, header_counts } = self;
         counters.plan().probes.collect_marks(counters.probe_words());
         counters.read_into(words);
-        // A recount takes the total back.
         let total = counters.plan().probes.work(words);
         let work = (total - std::mem::replace(total_work, total)).max(0.0);
         state.work += work;
         fading.add(&mut state.recent_work, work);
-        let calls = counters.plan().probes.entries(words);
+        let calls = counters.plan().probes.entries(words).saturating_sub(*earlier_calls);
         state.since_last_call =
             if calls == state.calls { state.since_last_call + fading.window } else { Duration::ZERO };
         state.calls = calls;

@@ -73,7 +73,8 @@ impl GainOverCost {
         }
         // How much general code runs is not known, so it comes after all that is known to be busy, smallest first.
         let patience = if snapshot.has_spare_core { VALUES_PATIENCE } else { VALUES_PATIENCE_ON_ONE_CORE };
-        version.awaits_values.filter(|waited| waited.as_secs_f64() > bar * patience).map(|_| -cost)
+        let wait = cost * patience * 4f64.powi(version.probes as i32);
+        version.awaits_values.filter(|waited| waited.as_secs_f64() > wait).map(|_| -cost)
     }
 
     /// The time that a job on `size` instructions takes, in seconds.
@@ -193,6 +194,7 @@ mod tests {
                 retries,
                 cold_work: 1e7,
                 recent_cold_work: 1e7,
+                probes: 0,
                 awaits_values: None,
             }];
             GainOverCost::default().decide(&Snapshot {
@@ -220,8 +222,15 @@ mod tests {
         let job = Job::Recompile(Symbol::from_u32(7));
         let decide = |waited, functions| {
             let awaits_values = Some(Duration::from_millis(waited));
-            let version =
-                VersionState { job, size: 1000, retries: 0, cold_work: 0.0, recent_cold_work: 0.0, awaits_values };
+            let version = VersionState {
+                job,
+                size: 1000,
+                retries: 0,
+                cold_work: 0.0,
+                recent_cold_work: 0.0,
+                probes: 0,
+                awaits_values,
+            };
             GainOverCost::default().decide(&Snapshot {
                 window: RECENT,
                 has_spare_core: true,

@@ -36,6 +36,8 @@ pub struct VersionState {
     pub recent_cold_work: f64,
     /// For general code that may gain from this run's values: how long it has gone without a look at them.
     pub awaits_values: Option<Duration>,
+    /// How often there has been such a look.
+    pub probes: u32,
 }
 
 /// One function in a [`Snapshot`]. Work is measured in instructions of the IR.

@@ -18,6 +18,8 @@ const QUICK_SCAN: Duration = Duration::from_millis(2);
 const ONE_CORE_THRIFT: f64 = 75.0;
 /// Specialised code of up to this many instructions is made so soon that a frame can wait for it in baseline code.
 const SOON_SPECIALIZED: usize = 4000;
+/// A frame is long if it lasts for this share of the time that optimising its function takes.
+const LONG_FRAME: f64 = 0.1;
 /// On one core, a job for the cache's sake waits until the monitor has been idle for this many times its cost.
 const CACHE_PATIENCE_ON_ONE_CORE: f64 = 20.0;
 
@@ -35,24 +37,31 @@ pub struct Newcomer {
     pub size: usize,
     /// Whether a frame could never leave its first version.
     pub needs_one_version: bool,
-    /// The instructions that it ran in earlier runs.
+    /// The instructions that it ran in earlier runs, and by the profile that was given.
     pub earlier_work: f64,
-    /// Whether its frames would miss specialised code by starting in general code.
-    pub waits_for_values: bool,
+    pub profiled_work: f64,
+    pub has_long_frames: bool,
 }
 
 pub fn optimizes_at_first_call(tier: Tier, policy: &dyn Policy, function: &Newcomer) -> bool {
-    let is_overdue = || !function.waits_for_values && policy.is_overdue(function.size, function.earlier_work);
+    // A profile has values, and the cache has none.
+    let work = function.profiled_work + if function.has_long_frames { 0.0 } else { function.earlier_work };
     match tier {
         Tier::Baseline => false,
         Tier::Optimized => true,
-        Tier::Adaptive => function.needs_one_version || is_overdue(),
+        Tier::Adaptive => function.needs_one_version || policy.is_overdue(function.size, work),
     }
 }
 
-/// Whether frames are kept out of general code which they could not leave, for the sake of a specialised loop of `size`.
-pub fn waits_for_values(size: usize) -> bool {
+/// Whether specialised code of `size` comes so soon that frames had better wait for it than be stuck in general code.
+pub fn is_soon_specialized(size: usize) -> bool {
     size <= SOON_SPECIALIZED
+}
+
+/// Whether that holds for the frames of a function with loops, which did `work` in so many `calls`.
+pub fn has_long_frames(size: usize, work: f64, calls: u64) -> bool {
+    let policy = GainOverCost::default();
+    is_soon_specialized(size) && work * policy.run_seconds > policy.cost(size) * LONG_FRAME * calls as f64
 }
 
 /// Whether a version of this generation can be followed by another.

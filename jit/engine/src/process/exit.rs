@@ -16,8 +16,23 @@ static IS_EXITING: RwLock<bool> = RwLock::new(false);
 
 thread_local! {
     static IS_IN_LLVM: Cell<bool> = const { Cell::new(false) };
-    /// The thread that runs the exit handlers may go on using LLVM, as they may call new code.
-    static RUNS_EXIT: Cell<bool> = const { Cell::new(false) };
+    /// Whether the thread may use LLVM during exit: it runs the exit handlers, or one of them may be waiting for it.
+    static MAY_GO_ON: Cell<bool> = const { Cell::new(false) };
+}
+
+/// Makes `exit` wait for LLVM. The sooner this is called, the more of the process's own handlers run before that.
+pub(crate) fn guard_exit() {
+    static REGISTERED: Once = Once::new();
+    // SAFETY: the handler is a plain function of this executable or library.
+    REGISTERED.call_once(|| _ = unsafe { libc::atexit(wait_for_llvm) });
+}
+
+/// Runs `work`, which running code is waiting for, with LLVM open to it even if another thread has begun to exit.
+pub(crate) fn even_during_exit<T>(work: impl FnOnce() -> T) -> T {
+    let before = MAY_GO_ON.replace(true);
+    let result = work();
+    MAY_GO_ON.set(before);
+    result
 }
 
 /// Runs `work`, which uses LLVM, unless another thread has begun to exit. It does not nest.
@@ -28,11 +43,8 @@ pub(crate) fn with_llvm<T>(work: impl FnOnce() -> Result<T>) -> Result<T> {
             IS_IN_LLVM.set(false);
         }
     }
-    static REGISTERED: Once = Once::new();
-    // SAFETY: the handler is a plain function of this executable or library.
-    REGISTERED.call_once(|| _ = unsafe { libc::atexit(wait_for_llvm) });
     let is_exiting = IS_EXITING.read().unwrap_or_else(PoisonError::into_inner);
-    if *is_exiting && !RUNS_EXIT.get() {
+    if *is_exiting && !MAY_GO_ON.get() {
         return Err(Error::Exiting);
     }
     IS_IN_LLVM.set(true);
@@ -41,7 +53,7 @@ pub(crate) fn with_llvm<T>(work: impl FnOnce() -> Result<T>) -> Result<T> {
 }
 
 extern "C" fn wait_for_llvm() {
-    RUNS_EXIT.set(true);
+    MAY_GO_ON.set(true);
     // A fatal error's handler may exit from inside.
     if !IS_IN_LLVM.get() {
         *IS_EXITING.write().unwrap_or_else(PoisonError::into_inner) = true;

@@ -13,7 +13,7 @@ mod support;
 mod thread;
 
 pub(crate) use boundary::{ThreadState, in_engine, nap, with_private_heap};
-pub(crate) use exit::with_llvm;
+pub(crate) use exit::{even_during_exit, guard_exit, with_llvm};
 pub(crate) use fork::{FollowsForks, follow_forks};
 pub(crate) use host::host;
 pub use host::{Host, set_host};
