@@ -51,6 +51,16 @@ fn a_function_that_cannot_be_compiled_is_an_error_and_the_engine_goes_on() {
 }
 
 #[test]
+fn an_intrinsic_that_lacks_operands_is_an_error() {
+    for name in ["va_copy.p0", "prefetch.p0", "x86.sse2.pmovmskb.128", "scmp.i32.i32"] {
+        let text = format!("sir 1\nfunction @f() {{\n %x = call intrinsic \"llvm.{name}\"() -> i32\n return\n}}");
+        let engine = samovar_jit::Engine::new(options(false)).unwrap();
+        engine.link(|link| link.add_bytes("f.sir", text.into())).unwrap();
+        assert!(matches!(engine.compile("f"), Err(Error::Llvm(_))), "{name}");
+    }
+}
+
+#[test]
 fn a_function_is_recompiled_on_request() {
     let mut options = options(false);
     options.tier = Tier::Baseline;

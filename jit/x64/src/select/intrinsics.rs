@@ -34,6 +34,18 @@ macro_rules! same_names {
     ($name:expr, $($known:literal)*) => { match $name { $($known => Some(maths!($known)),)* _ => None } };
 }
 
+/// How many operands are read of the intrinsic `llvm.STEM.REST`, besides a first that is checked for.
+fn least_operands(stem: &str, rest: &str) -> usize {
+    match stem {
+        "prefetch" => 4,
+        "memcpy" | "memset" => 3,
+        "va_copy" | "vector" | "scmp" | "ucmp" | "ptrmask" | "is" | "powi" | "ldexp" => 2,
+        "x86" if rest.contains("pshuf") => 2,
+        "x86" => usize::from(rest == "xgetbv" || rest.contains("movmsk")),
+        _ => usize::from(stem == "modf"),
+    }
+}
+
 impl Selector<'_> {
     pub(super) fn intrinsic(&mut self, name: &str, data: &InstData) -> Outcome<Operand> {
         let name = name.strip_prefix("llvm.").unwrap_or(name);
@@ -43,7 +55,12 @@ impl Selector<'_> {
         }
         let (stem, rest) = name.split_once('.').unwrap_or((name, ""));
         let has_metadata = data.args.iter().any(|&arg| self.func.ty(arg) == Type::Metadata);
-        if !has_metadata && let Some(result) = self.plain_intrinsic(stem, rest, data)? {
+        // LLVM's verifier names what is wrong with a call that lacks operands.
+        let is_whole = data.args.len() >= least_operands(stem, rest);
+        if !has_metadata
+            && is_whole
+            && let Some(result) = self.plain_intrinsic(stem, rest, data)?
+        {
             return Ok(result);
         }
         let uses_frame = data.call().is_some_and(|call| call.callee.frame_use().is_some());
