@@ -37,11 +37,10 @@ impl Inputs {
         self.libraries.iter().try_for_each(|library| link.add_library(library))
     }
 
-    /// All of the inputs as one module.
-    pub fn to_module(&self) -> Result<Module> {
+    /// All of the inputs, linked.
+    pub fn link(&self) -> Result<Link> {
         let mut link = Link::default();
-        self.add_to(&mut link)?;
-        link.to_module()
+        self.add_to(&mut link).map(|()| link)
     }
 
     /// What the program is told that it is called.
@@ -51,9 +50,9 @@ impl Inputs {
 }
 
 /// Writes the counts in the file at `path` onto `module`, and says and gives the functions that they no longer fit.
-pub fn apply_profile(path: &Path, module: &mut Module) -> anyhow::Result<(ProfileFile, Vec<Symbol>)> {
+pub fn apply_profile(path: &Path, link: &Link, module: &mut Module) -> anyhow::Result<(ProfileFile, Vec<Symbol>)> {
     let profile = ProfileFile::read(path)?;
-    let changed = profile.annotate_module(module);
+    let changed = link.annotate_module(&profile, module);
     for &symbol in &changed {
         let name = demangle(&module[symbol].name);
         say(format_args!("{name} has changed since it was profiled; its counts are skipped"));

@@ -22,7 +22,7 @@ pub struct Args {
 }
 
 pub fn run(Args { inputs, function, args }: Args) -> anyhow::Result<i32> {
-    let (module, name) = (inputs.to_module()?, inputs.program_name());
+    let (module, name) = (inputs.link()?.to_module()?, inputs.program_name());
     let (mut stdout, mut stderr) = (BufWriter::new(std::io::stdout()), std::io::stderr());
     let ending = match function {
         Some(function) => {

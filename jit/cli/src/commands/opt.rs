@@ -66,9 +66,10 @@ pub fn run(args: Args) -> anyhow::Result<i32> {
     if args.eager {
         (pipeline.limits, pipeline.verify_each) = (Limits::eager(), true);
     }
-    let mut module = args.inputs.to_module()?;
+    let link = args.inputs.link()?;
+    let mut module = link.to_module()?;
     if let Some(path) = &args.profile_in {
-        apply_profile(path, &mut module)?;
+        apply_profile(path, &link, &mut module)?;
     }
     let outcome = pipeline.optimize_module(&mut module, &mut Watcher::new(args.watch));
     outcome.or_else(|(symbol, error)| Err(error).context(demangle(&module[symbol].name)))?;

@@ -26,8 +26,9 @@ pub struct Args {
 }
 
 pub fn run(Args { inputs, profile_in, output, top }: Args) -> anyhow::Result<i32> {
-    let mut module = inputs.to_module()?;
-    let (profile, changed) = apply_profile(&profile_in, &mut module)?;
+    let link = inputs.link()?;
+    let mut module = link.to_module()?;
+    let (profile, changed) = apply_profile(&profile_in, &link, &mut module)?;
     let program = inputs.files[0].display().to_string();
     let ranking = Ranking::new(&module, &profile, &changed);
     if let [first, rest @ ..] = &ranking.missing[..] {

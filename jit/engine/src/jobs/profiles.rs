@@ -12,7 +12,7 @@ use crate::link::Link;
 
 /// `canonical` with the counts that the given profile has for it. A body that has changed is reported once.
 pub(super) fn imported(core: &Core, link: &Link, symbol: Symbol, canonical: &Function) -> Option<Function> {
-    let outcome = core.options.profile.as_ref()?.annotate(link.symbols(), (symbol, canonical));
+    let outcome = link.annotate(core.options.profile.as_ref()?, symbol, canonical);
     if matches!(outcome, Err(Mismatch::Changed)) && core.functions().note_stale_profile(symbol) {
         core.journal.record(Event::new(EventKind::StaleProfile, &link.symbols()[symbol].name), Instant::now());
     }

@@ -15,6 +15,7 @@ mod reserved;
 mod resolve;
 mod signatures;
 mod source;
+mod stored_counts;
 mod support;
 mod unit;
 
@@ -99,6 +100,14 @@ impl Link {
 
     /// Lifts the definition of `symbol`, if an input in IR has it.
     pub(crate) fn definition(&self, symbol: Symbol) -> Result<Option<Definition>> {
+        Ok(self.definition_in_file(symbol)?.map(|definition| match (definition, self.origins[symbol]) {
+            (Definition::Function(func), Origin::Unit(unit, _)) => Definition::Function(self.as_linked(unit, func)),
+            (other, _) => other,
+        }))
+    }
+
+    /// The same with the program's handles, but otherwise as its file has it.
+    fn definition_in_file(&self, symbol: Symbol) -> Result<Option<Definition>> {
         let (index, local) = match self.origins[symbol] {
             Origin::Unit(unit, local) => (unit, local),
             Origin::Alias(target, offset) => return Ok(Some(Definition::Alias(target, offset))),
@@ -110,10 +119,7 @@ impl Link {
         if self.has_aliases || !unit.keeps_handles {
             definition.map_symbols(&mut |local| self.unaliased(unit.symbols[local]));
         }
-        Ok(Some(match definition {
-            Definition::Function(func) => Definition::Function(self.as_linked(index, func)),
-            other => other,
-        }))
+        Ok(Some(definition))
     }
 
     /// The program's symbol, if any, that a code generator's call of the support routine `name` binds to.
