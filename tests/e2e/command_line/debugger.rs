@@ -67,6 +67,6 @@ fn a_debugger_that_comes_later_sees_the_first_tiers_functions() -> Result<()> {
         process::run_tool(scene.command("sh").args(["-c", "ln -s \"$(command -v gdb)\" latecomer"]))?;
         let stopped = debug_with(scene, &scene.path("latecomer"), &["run", "bt"], &["--tier", "baseline", "--log"])?;
         stopped.require(!stopped.stderr.contains("by LLVM ("), "the first tier was not used")?;
-        require_frames(&stopped, &[("step", 0), ("main", 0)])
+        require_frames(&stopped, &[("step.operation", 0), ("step", 0), ("main", 0)])
     })
 }

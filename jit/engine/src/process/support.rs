@@ -1,6 +1,6 @@
 //! The routines that the code generator calls of its own accord.
 
-const WHOLE_NAMES: &str = "memcpy memmove memset memcmp bcmp _Unwind_Resume __stack_chk_fail \
+const WHOLE_NAMES: &str = "memcpy memmove memset memcmp bcmp _Unwind_Resume __stack_chk_fail fegetround \
     __divti3 __udivti3 __modti3 __umodti3 __multi3 __ashlti3 __ashrti3 __lshrti3 \
     __addtf3 __subtf3 __multf3 __divtf3 __eqtf2 __netf2 __getf2 __gttf2 __letf2 __lttf2 __unordtf2 \
     __extendhfsf2 __extendsftf2 __extenddftf2 __extendxftf2 __truncsfhf2 __truncdfhf2 __trunctfsf2 __trunctfdf2 __trunctfxf2";

@@ -13,6 +13,8 @@ const XGETBV: &[u8] = &[0x0f, 0x01, 0xd0];
 
 /// The size of a `va_list`.
 const VA_LIST: u64 = 24;
+/// `FLT_ROUNDS` for each value of the rounding bits of the x87 control word, two bits each.
+const ROUNDING_MODES: i64 = 0b00_10_11_01;
 /// The most frames that are walked for a frame's address.
 const MAX_DEPTH: i64 = 1024;
 
@@ -42,7 +44,7 @@ fn least_operands(stem: &str, rest: &str) -> usize {
         "va_copy" | "vector" | "scmp" | "ucmp" | "ptrmask" | "is" | "powi" | "ldexp" => 2,
         "x86" if rest.contains("pshuf") => 2,
         "x86" => usize::from(rest == "xgetbv" || rest.contains("movmsk")),
-        _ => usize::from(stem == "modf"),
+        _ => usize::from(matches!(stem, "modf" | "frexp")),
     }
 }
 
@@ -94,11 +96,20 @@ impl Selector<'_> {
                 return Ok(Some(self.concatenate(32, &[registers[0], registers[3]], 64)));
             }
             ("modf", _) if let Some(name) = for_float(maths!("modf"), self.func.ty(data.args[0])) => {
-                let (ty, place) = (self.func.ty(data.args[0]), self.local(16, 16));
-                let address = Operand::Address(self.address(place));
-                let parts =
-                    [self.routine(name, &[ty, Type::PTR], ty, &[args[0], address])?, self.load(ty, place, false)];
-                return Ok(Some(self.group(&parts)));
+                let ty = self.func.ty(data.args[0]);
+                return self.split_float(name, [ty, ty], args[0]).map(Some);
+            }
+            ("frexp", _)
+                if rest.ends_with(".i32")
+                    && let Some(name) = for_float(maths!("frexp"), self.func.ty(data.args[0])) =>
+            {
+                return self.split_float(name, [self.func.ty(data.args[0]), Type::I32], args[0]).map(Some);
+            }
+            ("get", "rounding") => {
+                let control = self.routine("fegetround", &[], Type::I32, &[])?;
+                let (modes, place) = (self.integer(ROUNDING_MODES), self.shift_by(Opcode::LShr, 32, control, 9));
+                let mode = self.shift(Opcode::LShr, 32, modes, place);
+                return Ok(Some(self.alu(&AND, 32, mode, Operand::Imm(3))));
             }
             ("prefetch" | "sideeffect" | "va_end" | "clear_cache", _) => Kind::Nothing,
             ("x86", "sse2.pmovmskb.128" | "sse.movmsk.ps" | "sse2.movmsk.pd") => {
@@ -124,6 +135,14 @@ impl Selector<'_> {
         };
         self.effect(Op::bare(kind));
         Ok(Some(Operand::None))
+    }
+
+    /// Calls a routine that gives one of the two parts of `value`, and stores the other.
+    fn split_float(&mut self, name: &'static str, [ty, stored]: [Type; 2], value: Operand) -> Outcome<Operand> {
+        let place = self.local(16, 16);
+        let address = Operand::Address(self.address(place));
+        let parts = [self.routine(name, &[ty, Type::PTR], ty, &[value, address])?, self.load(stored, place, false)];
+        Ok(self.group(&parts))
     }
 
     /// Follows the chain of frame pointers. Each points at the one before it, with the return address above that.

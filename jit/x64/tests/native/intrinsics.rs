@@ -99,6 +99,8 @@ fn prefetches_and_questions_to_the_cpu_agree_with_llvm() {
         r#"asm "cpuid" "={ax},={bx},={cx},={dx},0,{cx}"(%a0, %a0) -> {i32, i32, i32, i32}"#,
         r#"asm "xchgq %rbx,${1:q}\ncpuid\nxchgq %rbx,${1:q}" "={ax},=r,={cx},={dx},0"(%a0) -> {i32, i32, i32, i32}"#,
         r#"intrinsic "llvm.modf.f64"(f64 -2.75) -> {f64, f64}"#,
+        r#"intrinsic "llvm.frexp.f32.i32"(f32 -2.75) -> {f32, i32}"#,
+        r#"intrinsic "llvm.get.rounding"() -> i32"#,
     ] {
         let prefetch = r#"call intrinsic "llvm.prefetch.p0"(%out, i32 0 immarg, i32 3 immarg, i32 1 immarg)"#;
         compare(0, std::slice::from_ref(&zero), &format!("{prefetch}\n%r = call {call}\nstore %out, %r"));
