@@ -16,7 +16,7 @@ pub struct GainOverCost {
     pub job_seconds: f64,
     /// With a spare core, the share of a job's cost that the function must first have spent running.
     pub patience: f64,
-    /// The same when the job would stop the program.
+    /// The same when the job would stop the program. Optimising saves only about a quarter of baseline code's time.
     pub patience_on_one_core: f64,
 }
 
@@ -27,7 +27,7 @@ impl Default for GainOverCost {
             compile_seconds: 15e-6,
             job_seconds: 1e-3,
             patience: 0.03,
-            patience_on_one_core: 0.5,
+            patience_on_one_core: 4.0,
         }
     }
 }
