@@ -68,12 +68,18 @@ pub(super) fn has_long_frames(counters: &Counters) -> bool {
 
 /// Whether frames are to stay out of the general code of `job`, as they could not leave it for specialised code.
 fn waits_for_values(core: &Core, link: &Link, job: Job) -> bool {
-    let Job::Recompile(symbol) = job else {
-        return prospect(core, job).is_some_and(|it| !it.has_successor && versions::is_soon_specialized(it.size));
-    };
+    let symbol = job.symbol();
     let loops = (0..layout(core, symbol).map_or(0, |layout| layout.entries)).map(|index| Job::EnterLoop(symbol, index));
-    loops.chain([job]).any(|job| prospect(core, job).is_some())
-        && bodies::known_counters(core, link, symbol).ok().flatten().is_some_and(|counters| has_long_frames(&counters))
+    let mut of_loops = loops.filter_map(|job| prospect(core, job));
+    match (job, prospect(core, job)) {
+        (Job::EnterLoop(..), Some(own)) => !own.has_successor && versions::is_soon_specialized(own.size),
+        // A continuation runs the rest of the function, and so would keep the frame from a later loop that can gain.
+        (Job::EnterLoop(..), None) => of_loops.any(|other| versions::is_soon_specialized(other.size)),
+        (Job::Recompile(_), own) => {
+            let counters = || bodies::known_counters(core, link, symbol).ok().flatten();
+            own.or_else(|| of_loops.next()).is_some() && counters().is_some_and(|counters| has_long_frames(&counters))
+        }
+    }
 }
 
 /// Set if `job` has only given specialised code so far, and later runs would start in general code.
