@@ -83,14 +83,18 @@ impl Monitor {
     }
 
     fn run(&self) {
-        let mut pause = pace::SHORTEST_PAUSE;
+        let (mut pause, stops_program) = (pace::SHORTEST_PAUSE, !has_spare_core());
         while self.is_stopping.load(Ordering::SeqCst) == 0 {
             if is_last_thread() {
                 return take_over_exit();
             }
+            let started = Instant::now();
             match in_engine(|| self.step(lock(&self.state).get_or_insert_with(State::new))) {
                 Step::Worked => continue,
-                step => pause = pace::next_pause(pause, matches!(step, Step::Waiting)),
+                step => {
+                    let taken = if stops_program { started.elapsed() } else { Duration::ZERO };
+                    pause = pace::next_pause(pause, matches!(step, Step::Waiting), taken);
+                }
             }
             self.sleep(pause);
         }

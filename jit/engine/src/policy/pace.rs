@@ -15,6 +15,8 @@ pub const NOTICEABLE_WORK: f64 = 1000.0;
 pub const SHORTEST_PAUSE: Duration = Duration::from_micros(250);
 /// What the pause grows to while it is not.
 const LONGEST_PAUSE: Duration = Duration::from_millis(16);
+/// A look that stops the program is followed by a pause this many times as long.
+const PAUSE_PER_LOOK: u32 = 50;
 
 /// Beside counters, sampling begins only after this long. Its start takes some milliseconds, which an exit waits for.
 const HEAD_START: Duration = Duration::from_millis(500);
@@ -47,9 +49,10 @@ pub fn is_wasteful(version: &VersionState) -> bool {
     GainOverCost::default().matters(version.recent_cold_work)
 }
 
-/// The pause after a look that led to no job.
-pub fn next_pause(pause: Duration, is_busy: bool) -> Duration {
-    if is_busy { SHORTEST_PAUSE.max(pause / 2) } else { LONGEST_PAUSE.min(pause + pause / 4) }
+/// The pause after a look that led to no job. `taken` is the time that the look took from the program.
+pub fn next_pause(pause: Duration, is_busy: bool, taken: Duration) -> Duration {
+    let pause = if is_busy { SHORTEST_PAUSE.max(pause / 2) } else { pause + pause / 4 };
+    pause.max(taken * PAUSE_PER_LOOK).min(LONGEST_PAUSE)
 }
 
 /// How the sampler has been doing since its pace was last reviewed.
