@@ -2,7 +2,7 @@
 
 use std::sync::Arc;
 
-use crate::{Intern, Name};
+use crate::{Intern, Name, Opcode};
 
 /// A power of two that an address is a multiple of.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, PartialOrd, Ord, Hash)]
@@ -95,6 +95,30 @@ pub enum AtomicOp {
     UDecWrap,
     USubCond,
     USubSat,
+}
+
+impl AtomicOp {
+    /// The operation on the old value and the operand that gives the new value, if one alone does.
+    pub fn opcode(self) -> Option<Opcode> {
+        use AtomicOp::*;
+        Some(match self {
+            Add => Opcode::Add,
+            Sub => Opcode::Sub,
+            And => Opcode::And,
+            Or => Opcode::Or,
+            Xor => Opcode::Xor,
+            Max => Opcode::SMax,
+            Min => Opcode::SMin,
+            UMax => Opcode::UMax,
+            UMin => Opcode::UMin,
+            FAdd => Opcode::FAdd,
+            FSub => Opcode::FSub,
+            FMax => Opcode::MaxNum,
+            FMin => Opcode::MinNum,
+            USubSat => Opcode::USubSat,
+            Xchg | Nand | FMaximum | FMinimum | UIncWrap | UDecWrap | USubCond => return None,
+        })
+    }
 }
 
 /// A type-based alias tag: the access is to the `access` type, `offset` bytes into a `base`.

@@ -188,43 +188,29 @@ impl Machine<'_> {
 
     fn combine(&mut self, update: AtomicOp, ty: Type, old: &Datum, operand: &Datum) -> Result<Datum, Stop> {
         let constant = |value| Datum::int(ty, value);
-        let opcode = match update {
-            AtomicOp::Xchg => return Ok(operand.clone()),
-            AtomicOp::Add => Opcode::Add,
-            AtomicOp::Sub => Opcode::Sub,
-            AtomicOp::And => Opcode::And,
-            AtomicOp::Or => Opcode::Or,
-            AtomicOp::Xor => Opcode::Xor,
-            AtomicOp::Max => Opcode::SMax,
-            AtomicOp::Min => Opcode::SMin,
-            AtomicOp::UMax => Opcode::UMax,
-            AtomicOp::UMin => Opcode::UMin,
-            AtomicOp::FAdd => Opcode::FAdd,
-            AtomicOp::FSub => Opcode::FSub,
-            AtomicOp::FMax => Opcode::MaxNum,
-            AtomicOp::FMin => Opcode::MinNum,
-            AtomicOp::USubSat => Opcode::USubSat,
-            AtomicOp::FMaximum => return self.strict_extreme(Opcode::MaxNum, ty, old, operand),
-            AtomicOp::FMinimum => return self.strict_extreme(Opcode::MinNum, ty, old, operand),
+        match update {
+            AtomicOp::Xchg => Ok(operand.clone()),
+            AtomicOp::FMaximum => self.strict_extreme(Opcode::MaxNum, ty, old, operand),
+            AtomicOp::FMinimum => self.strict_extreme(Opcode::MinNum, ty, old, operand),
             AtomicOp::Nand => {
                 let both = self.binary(Opcode::And, ty, old, operand)?;
-                return self.binary(Opcode::Xor, ty, &both, &constant(-1));
+                self.binary(Opcode::Xor, ty, &both, &constant(-1))
             }
             AtomicOp::UIncWrap => {
                 let (is_below, next) =
                     (self.compare(IntCond::Ult, ty, old, operand)?, self.binary(Opcode::Add, ty, old, &constant(1))?);
-                return self.select(ty, is_below, next, constant(0));
+                self.select(ty, is_below, next, constant(0))
             }
             AtomicOp::UDecWrap => {
                 let previous = self.binary(Opcode::Sub, ty, old, &constant(1))?;
-                return self.binary(Opcode::UMin, ty, &previous, operand);
+                self.binary(Opcode::UMin, ty, &previous, operand)
             }
             AtomicOp::USubCond => {
                 let difference = self.binary(Opcode::Sub, ty, old, operand)?;
-                return self.binary(Opcode::UMin, ty, &difference, old);
+                self.binary(Opcode::UMin, ty, &difference, old)
             }
-        };
-        self.binary(opcode, ty, old, operand)
+            _ => self.binary(update.opcode().expect("the other updates are one operation"), ty, old, operand),
+        }
     }
 
     /// Starts or ends the lifetime of a slot. For other memory, a marker only forgets the contents.

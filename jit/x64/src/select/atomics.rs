@@ -89,20 +89,9 @@ impl Selector<'_> {
 /// The operation at the heart of an update that needs a loop.
 fn update_for(op: AtomicOp, ty: Type) -> Option<Opcode> {
     let opcode = match op {
-        AtomicOp::And | AtomicOp::Nand => Opcode::And,
-        AtomicOp::Or => Opcode::Or,
-        AtomicOp::Xor => Opcode::Xor,
-        AtomicOp::Max => Opcode::SMax,
-        AtomicOp::Min => Opcode::SMin,
-        AtomicOp::UMax => Opcode::UMax,
-        AtomicOp::UMin => Opcode::UMin,
+        AtomicOp::Nand => Opcode::And,
         AtomicOp::USubCond => Opcode::Sub,
-        AtomicOp::USubSat => Opcode::USubSat,
-        AtomicOp::FAdd => Opcode::FAdd,
-        AtomicOp::FSub => Opcode::FSub,
-        AtomicOp::FMax => Opcode::MaxNum,
-        AtomicOp::FMin => Opcode::MinNum,
-        _ => return None,
+        _ => op.opcode()?,
     };
     matches!(ty, Type::Int(_) | Type::F32 | Type::F64).then_some(opcode)
 }
