@@ -12,6 +12,7 @@ mod error;
 mod format;
 mod lift;
 
+use std::borrow::Cow;
 use std::sync::{Arc, Mutex};
 
 pub use error::Error;
@@ -40,7 +41,8 @@ impl Bitcode {
     /// Opens bitcode of LLVM 22, and gives a module with all of its declarations but no definitions.
     ///
     /// `name` stands for the file in messages. The modules of a file that has several are linked into one.
-    pub fn open(name: &str, bytes: Vec<u8>) -> Result<(Bitcode, Module), Error> {
+    /// Borrowed bytes are not copied.
+    pub fn open(name: &str, bytes: impl Into<Cow<'static, [u8]>>) -> Result<(Bitcode, Module), Error> {
         Bitcode::open_any(name, bytes, |_| Err("it is not bitcode of LLVM 22".into()))
     }
 
@@ -49,10 +51,10 @@ impl Bitcode {
     /// That must give the same module as bitcode of LLVM 22, or the reason why it cannot.
     pub fn open_any(
         name: &str,
-        bytes: Vec<u8>,
+        bytes: impl Into<Cow<'static, [u8]>>,
         rewrite: impl Fn(&[u8]) -> Result<Vec<u8>, String>,
     ) -> Result<(Bitcode, Module), Error> {
-        let opened = read_units(bytes, &rewrite).and_then(Program::new);
+        let opened = read_units(bytes.into(), &rewrite).and_then(Program::new);
         let (program, module) = opened.map_err(|cause| cause.into_error(name, None))?;
         Ok((Bitcode { name: name.to_owned(), program, workspaces: Default::default() }, module))
     }
@@ -84,9 +86,9 @@ impl Bitcode {
 
 type Rewrite<'a> = &'a dyn Fn(&[u8]) -> Result<Vec<u8>, String>;
 
-fn read_units(bytes: Vec<u8>, rewrite: Rewrite) -> Lifted<Vec<Unit>> {
+fn read_units(bytes: Cow<'static, [u8]>, rewrite: Rewrite) -> Lifted<Vec<Unit>> {
     let rewritten = |input: &[u8]| {
-        let bytes = Arc::new(rewrite(input).map_err(Cause::refusal)?);
+        let bytes = Arc::new(Cow::Owned(rewrite(input).map_err(Cause::refusal)?));
         let current = container::modules(&bytes)?.into_iter().find(|module| module.is_current);
         Unit::read(bytes, &current.ok_or_else(|| Cause::refusal("it was not rewritten by LLVM 22"))?)
     };

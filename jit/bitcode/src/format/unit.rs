@@ -1,5 +1,6 @@
 //! One module of a file: the tables that its definitions share, and where each body lies.
 
+use std::borrow::Cow;
 use std::sync::{Arc, OnceLock};
 
 use super::attributes::Attributes;
@@ -34,7 +35,7 @@ const NO_DEDUPLICATION: u64 = 4;
 
 #[derive(Default)]
 pub struct Unit {
-    pub bytes: Arc<Vec<u8>>,
+    pub bytes: Arc<Cow<'static, [u8]>>,
     pub types: Types,
     pub attributes: Attributes,
     pub globals: Vec<Global>,
@@ -54,7 +55,7 @@ pub struct Unit {
 }
 
 impl Unit {
-    pub fn read(bytes: Arc<Vec<u8>>, extent: &Extent) -> Lifted<Unit> {
+    pub fn read(bytes: Arc<Cow<'static, [u8]>>, extent: &Extent) -> Lifted<Unit> {
         let mut unit = Unit { bytes: bytes.clone(), ..Unit::default() };
         let (mut block, mut record) = (unit.info.enter(&bytes, extent.block), Vec::new());
         loop {
