@@ -1,8 +1,8 @@
 //! Linking relocatable objects into this process through ORC.
 //!
 //! The RuntimeDyld layer is used because it alone lets the C API choose where sections go, and code must stay within
-//! 32-bit reach of its stubs and data. As objects are linked they are shown to the unwinder and to debuggers, and on
-//! drop they are withdrawn.
+//! 32-bit reach of its stubs and data. A section named `.eh_frame` is registered with the unwinder as it is linked, and
+//! withdrawn on drop.
 
 use std::ffi::{CStr, c_char, c_uint, c_void};
 use std::ptr::null_mut;
@@ -10,7 +10,6 @@ use std::sync::{Arc, Mutex};
 
 use inkwell::llvm_sys::core::LLVMCreateMemoryBufferWithMemoryRangeCopy;
 use inkwell::llvm_sys::error::{LLVMDisposeErrorMessage, LLVMErrorRef, LLVMGetErrorMessage};
-use inkwell::llvm_sys::execution_engine::LLVMCreateGDBRegistrationListener;
 use inkwell::llvm_sys::orc2::ee::*;
 use inkwell::llvm_sys::orc2::lljit::*;
 use inkwell::llvm_sys::orc2::*;
@@ -20,13 +19,13 @@ use inkwell::llvm_sys::prelude::LLVMBool;
 ///
 /// # Safety
 ///
-/// Each allocation must be null or else writable, unused by anything else and valid as long as `self`. Code must be
-/// executable, and all of it within 2 GiB.
+/// Each allocation must be null or else unused by anything else, valid as long as `self`, and writable until the
+/// look-up that asked for it has returned. Code must be executable, and all of it within 2 GiB.
 pub unsafe trait SectionMemory: Send + Sync {
     /// Room for a section of code.
-    fn code(&self, size: usize, align: usize) -> *mut u8;
+    fn code(&self, name: &str, size: usize, align: usize) -> *mut u8;
     /// Room for a section of data.
-    fn data(&self, size: usize, align: usize) -> *mut u8;
+    fn data(&self, name: &str, size: usize, align: usize, is_read_only: bool) -> *mut u8;
 }
 
 /// Why objects could not be linked.
@@ -150,26 +149,24 @@ extern "C" fn create_layer(
     extern "C" fn finalize(_: *mut c_void, _: *mut *mut c_char) -> LLVMBool {
         0
     }
-    extern "C" fn code(context: *mut c_void, size: usize, align: c_uint, _: c_uint, _: *const c_char) -> *mut u8 {
-        // SAFETY: the context is the linker's `Shared`.
-        unsafe { &*context.cast::<Shared>() }.memory.code(size, align as usize)
+    extern "C" fn code(context: *mut c_void, size: usize, align: c_uint, _: c_uint, name: *const c_char) -> *mut u8 {
+        // SAFETY: the context is the linker's `Shared`, and the name is a C string.
+        let (shared, name) = unsafe { (&*context.cast::<Shared>(), CStr::from_ptr(name)) };
+        shared.memory.code(&name.to_string_lossy(), size, align as usize)
     }
     extern "C" fn data(
         context: *mut c_void,
         size: usize,
         align: c_uint,
         _: c_uint,
-        _: *const c_char,
-        _: LLVMBool,
+        name: *const c_char,
+        is_read_only: LLVMBool,
     ) -> *mut u8 {
-        // SAFETY: the context is the linker's `Shared`.
-        unsafe { &*context.cast::<Shared>() }.memory.data(size, align as usize)
+        // SAFETY: as above.
+        let (shared, name) = unsafe { (&*context.cast::<Shared>(), CStr::from_ptr(name)) };
+        shared.memory.data(&name.to_string_lossy(), size, align as usize, is_read_only != 0)
     }
     let create = LLVMOrcCreateRTDyldObjectLinkingLayerWithMCJITMemoryManagerLikeCallbacks;
     // SAFETY: the session is live, and the context outlives the layer.
-    unsafe {
-        let layer = create(session, context, share, ignore, code, data, finalize, Some(ignore));
-        LLVMOrcRTDyldObjectLinkingLayerRegisterJITEventListener(layer, LLVMCreateGDBRegistrationListener());
-        layer
-    }
+    unsafe { create(session, context, share, ignore, code, data, finalize, Some(ignore)) }
 }

@@ -5,7 +5,6 @@ mod heap;
 mod llvm_constructors;
 mod spares;
 mod tls_arena;
-mod unwind;
 
 use samovar_jit::Host;
 

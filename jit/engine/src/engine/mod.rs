@@ -17,7 +17,7 @@ use samovar_ir::{
 use samovar_profile::ProfileFile;
 pub use typed::{FunctionPointer, Scalar};
 
-use crate::image::Image;
+use crate::image::{Image, Slab};
 use crate::jobs::first_call::first_call;
 use crate::jobs::{Core, profiles, recall};
 use crate::journal::Stats;
@@ -54,8 +54,9 @@ impl Engine {
             monitor.start();
             first_call(&monitor.core, symbol, caller)
         };
+        let slab = Slab::new()?;
         in_engine(|| {
-            let core = Arc::new(Core::new(options, Image::new(wrappers::find, Box::new(on_first_call))?)?);
+            let core = Arc::new(Core::new(options, Image::new(slab, wrappers::find, Box::new(on_first_call))?)?);
             let monitor = Arc::new(Monitor::new(core.clone())?);
             process::follow_forks(owner.get_or_init(|| Arc::downgrade(&monitor)).clone());
             Ok(Engine { core, monitor, initialized: Mutex::new(0) })

@@ -1,7 +1,7 @@
-//! Showing the first tier's code to a debugger that attaches later, or reads a core file.
+//! Showing compiled code to a debugger.
 //!
-//! gdb walks a list of ELF files in memory, which ORC adds its objects to as well. Each function gets a tiny one with
-//! its name and unwind table.
+//! gdb walks a list of ELF files in memory, which has LLVM's objects. Each function of the first tier gets a tiny
+//! one with its name and unwind table.
 
 use std::ops::Range;
 use std::ptr::null_mut;
@@ -40,13 +40,13 @@ unsafe extern "C" {
     safe fn __jit_debug_register_code();
 }
 
-/// Must be held while the list changes, also by ORC.
-pub(super) fn lock_list() -> MutexGuard<'static, ()> {
+/// Must be held while the list changes.
+fn lock_list() -> MutexGuard<'static, ()> {
     static LIST: Mutex<()> = Mutex::new(());
     lock(&LIST)
 }
 
-/// One function in the list. It leaves on drop.
+/// One file in the list. It leaves on drop.
 pub(super) struct Listed {
     entry: *mut Entry,
     _file: Vec<u8>,
@@ -58,7 +58,11 @@ unsafe impl Send for Listed {}
 impl Listed {
     /// Lists the function `name`, whose `unwind_table` has been loaded where it lies.
     pub fn new(name: &str, code: Range<usize>, unwind_table: &[u8]) -> Listed {
-        let file = describe(name, code, unwind_table);
+        Listed::file(describe(name, code, unwind_table))
+    }
+
+    /// Lists an object whose sections say where they have been loaded.
+    pub fn file(file: Vec<u8>) -> Listed {
         let _list = lock_list();
         // SAFETY: the lock is held, and each entry of the list lives until it has been unlinked.
         unsafe {
@@ -80,7 +84,7 @@ impl Listed {
 impl Drop for Listed {
     fn drop(&mut self) {
         let _list = lock_list();
-        // SAFETY: as in `new`, which made the entry as a box.
+        // SAFETY: as in `file`, which made the entry as a box.
         unsafe {
             let Entry { next, previous, .. } = *self.entry;
             next.as_mut().into_iter().for_each(|next| next.previous = previous);

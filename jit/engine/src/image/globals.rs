@@ -1,10 +1,8 @@
 //! Giving variables their place and their first contents.
 
-use std::ops::Range;
 use std::sync::Arc;
 use std::sync::atomic::AtomicU64;
 
-use libc::{PROT_READ, PROT_WRITE};
 use samovar_ir::{Constant, Data, Declaration, Definition, Symbol, SymbolFlags, SymbolKind};
 
 use super::slab::{Area, Slab};
@@ -135,14 +133,13 @@ impl Image {
         };
         let read_only = self.unwritten.iter().filter(|&&symbol| is_read_only(&link.symbols()[symbol]));
         let guarded = read_only.map(|&symbol| extent(symbol)).reduce(|a, b| a.start.min(b.start)..a.end.max(b.end));
-        let protect = |to| guarded.clone().map_or(Ok(()), |range: Range<usize>| self.slab.mapping().protect(range, to));
-        protect(PROT_READ | PROT_WRITE)?;
+        // SAFETY: these variables, and all between them, lie in that area.
+        guarded.map_or(Ok(()), |bytes| unsafe { self.slab.unseal(bytes, Area::Constants) })?;
         for (&symbol, runs) in self.unwritten.iter().zip(&contents) {
             let range = extent(symbol);
             // SAFETY: the range is the variable's own, writable for now, and no code can refer to it yet.
             write_runs(unsafe { std::slice::from_raw_parts_mut(range.start as *mut u8, range.len()) }, runs);
         }
-        protect(PROT_READ)?;
         self.unwritten.clear();
         Ok(())
     }

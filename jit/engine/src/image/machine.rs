@@ -1,33 +1,17 @@
 //! Loading the first tier's code: copying it, filling in its addresses, and showing it to the unwinder.
 
-use std::ffi::c_void;
 use std::ops::Range;
 
 use samovar_ir::Symbol;
 
 use super::debugger::Listed;
 use super::slab::Area;
+use super::unwind_index::frames_in;
 use super::{Image, Machine, Placement, Relocation, RelocationKind, Target, needed_by};
 use crate::link::Link;
 use crate::{Error, Result};
 
 const CODE_ALIGN: usize = 16;
-
-unsafe extern "C" {
-    fn __register_frame(table: *const c_void);
-    fn __deregister_frame(table: *const c_void);
-}
-
-/// The unwind tables that have been registered, each with what a debugger sees. They are withdrawn on drop.
-#[derive(Default)]
-pub(super) struct Frames(Vec<(usize, Listed)>);
-
-impl Drop for Frames {
-    fn drop(&mut self) {
-        // SAFETY: each was registered once, and is still in place. libgcc finds the newest soonest.
-        self.0.iter().rev().for_each(|&(table, _)| unsafe { __deregister_frame(table as *const c_void) });
-    }
-}
 
 impl Image {
     pub(super) fn load_machine(&mut self, link: &Link, code: &Machine, at: Placement) -> Result<Range<usize>> {
@@ -40,7 +24,7 @@ impl Image {
             addresses.collect::<Result<_>>().map_err(needed_by(&link.symbols()[at.owner].name))?;
         self.write_variables(link)?;
 
-        let start = self.slab.allocate(Area::Code, code.bytes.len(), CODE_ALIGN)?;
+        let start = self.slab.allocate_unsealed(Area::Code, code.bytes.len(), CODE_ALIGN)?;
         // SAFETY: the allocation is new, writable and of this size.
         let bytes = unsafe { std::slice::from_raw_parts_mut(start as *mut u8, code.bytes.len()) };
         bytes.copy_from_slice(&code.bytes);
@@ -56,14 +40,13 @@ impl Image {
         for (relocation, &address) in code.relocations.iter().zip(&addresses) {
             if let (RelocationKind::Call, Some(callee)) = (relocation.kind, self.stubs.symbol_at(address)) {
                 // SAFETY: this is the displacement of a call or jump that has just been bound to that stub.
-                unsafe { self.stubs.bypass(callee, start + relocation.offset as usize) };
+                unsafe { self.stubs.bypass(callee, start + relocation.offset as usize) }?;
             }
         }
-        let unwind_table = start + code.eh_frame as usize;
-        // SAFETY: the table is whole, and stays in place until it has been withdrawn.
-        unsafe { __register_frame(unwind_table as *const c_void) };
+        let unwind_table = &bytes[code.eh_frame as usize..];
+        self.slab.add_frames(frames_in(unwind_table, unwind_table.as_ptr() as usize)?)?;
         let (loaded, name) = (start..start + code.code_len as usize, &link.symbols()[at.owner].name);
-        self.frames.0.push((unwind_table, Listed::new(name, loaded.clone(), &bytes[code.eh_frame as usize..])));
+        self.listed.push(Listed::new(name, loaded.clone(), unwind_table));
         Ok(loaded)
     }
 

@@ -11,9 +11,11 @@ mod native_tls;
 mod natives;
 mod objects;
 mod perf_map;
+mod sections;
 mod slab;
 mod stubs;
 mod thread_locals;
+mod unwind_index;
 
 use std::collections::BTreeMap;
 use std::sync::Arc;
@@ -27,7 +29,7 @@ pub(crate) use code::{Code, Contents, Machine, Object, Placement, Relocation, Re
 pub(crate) use first_call::FirstCall;
 pub(crate) use globals::{Table, is_near};
 pub(crate) use perf_map::announce_to_perf;
-use slab::Slab;
+pub(crate) use slab::{REGION_SIZE, Slab};
 pub(crate) use thread_locals::ThreadLocal;
 
 use crate::link::{Link, Origin};
@@ -36,10 +38,11 @@ use crate::{Error, Result};
 
 /// Everything that the engine has put into the process's memory.
 pub(crate) struct Image {
-    /// Declared first, so that unwind tables are withdrawn before their memory goes.
-    frames: machine::Frames,
+    /// What debuggers see. Declared first, so that it is withdrawn before its memory goes.
+    listed: Vec<debugger::Listed>,
     /// Made when the first object needs it.
     linker: Option<Linker>,
+    orc_sections: Arc<sections::Sections>,
     slab: Arc<Slab>,
     pub libraries: Libraries,
     /// The symbols that libraries use in place of their own.
@@ -58,11 +61,12 @@ pub(crate) struct Image {
 }
 
 impl Image {
-    pub fn new(wrappers: Wrappers, first_call: FirstCall) -> Result<Image> {
-        let slab = Arc::new(Slab::new()?);
+    pub fn new(slab: Slab, wrappers: Wrappers, first_call: FirstCall) -> Result<Image> {
+        let slab = Arc::new(slab);
         Ok(Image {
             linker: None,
-            frames: machine::Frames::default(),
+            listed: Vec::new(),
+            orc_sections: Arc::new(sections::Sections::new(slab.clone())),
             stubs: stubs::Stubs::new(slab.clone(), first_call)?,
             slab,
             libraries: Libraries::new(wrappers),
@@ -76,6 +80,11 @@ impl Image {
             objects_linked: 0,
             natives_linked: 0,
         })
+    }
+
+    /// Ends the writing to code and constants that changes to the image begin.
+    pub fn seal(&self) {
+        self.slab.seal();
     }
 
     /// The address of `symbol`, with all that it refers to ready for use.
@@ -183,13 +192,6 @@ impl Image {
     pub fn is_bound(&self, symbol: Symbol, can_use_stub: bool) -> bool {
         let is_idle_stub = |address| self.stubs.symbol_at(address) == Some(symbol) && self.target(symbol).is_none();
         self.addresses[symbol].is_some_and(|address| !(can_use_stub && is_idle_stub(address)))
-    }
-}
-
-impl Drop for Image {
-    fn drop(&mut self) {
-        let _list = debugger::lock_list();
-        self.linker = None;
     }
 }
 

@@ -8,7 +8,7 @@ use rustc_hash::FxHashMap;
 use samovar_ir::Symbol;
 use samovar_llvm::Linker;
 
-use super::{Image, Object, Placement, debugger, needed_by};
+use super::{Image, Object, Placement, needed_by};
 use crate::elf::Relocatable;
 use crate::link::{COUNTERS, Link, REGIONS};
 use crate::process::with_llvm;
@@ -68,7 +68,7 @@ impl Image {
         let base = self.linked_address(owner, &mark)?;
         for (callee, offset) in calls {
             // SAFETY: this relocation is what a compiler gives a direct call or jump, and it was bound to the stub.
-            unsafe { self.stubs.bypass(callee, base + offset) };
+            unsafe { self.stubs.bypass(callee, base + offset) }?;
         }
         Ok(extents.iter().map(|(_, bytes)| base + bytes.start..base + bytes.end).collect())
     }
@@ -93,16 +93,18 @@ impl Image {
         self.slab.check_room(object.sections().fold(1 << 20, |sum: u64, (_, _, size)| sum.saturating_add(size)))?;
         self.objects_linked += 1;
         let name = object.name().to_string();
-        with_llvm(|| self.linker()?.add(&object.finish()).map_err(|cause| Error::input(&name, cause)))
+        let file = self.orc_sections.number(object.finish());
+        with_llvm(|| self.linker()?.add(&file).map_err(|cause| Error::input(&name, cause)))
     }
 
     pub(super) fn linked_address(&mut self, owner: &str, name: &CStr) -> Result<usize> {
-        let _list = debugger::lock_list();
-        with_llvm(|| self.linker()?.address(name).map_err(|cause| Error::input(owner, cause)))
+        let address = with_llvm(|| self.linker()?.address(name).map_err(|cause| Error::input(owner, cause)));
+        let listed = self.orc_sections.show_linked();
+        address.and_then(|address| listed.map(|listed| self.listed.extend(listed)).map(|()| address))
     }
 
     fn linker(&mut self) -> Result<&mut Linker> {
-        let linker = self.linker.take().map_or_else(|| Linker::new(self.slab.clone()), Ok);
+        let linker = self.linker.take().map_or_else(|| Linker::new(self.orc_sections.clone()), Ok);
         Ok(self.linker.insert(linker.map_err(|cause| Error::Internal(cause.to_string()))?))
     }
 }

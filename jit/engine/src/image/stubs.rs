@@ -2,6 +2,9 @@
 //!
 //! A function's address is its stub, for ever. A stub is `jmp next; next: call first_call; .long symbol`, and
 //! patching it changes only the first jump's displacement, in one atomic write.
+//!
+//! Making a page writable takes two system calls. So a call that still goes through the stub, and is right as it is,
+//! waits to be patched with others.
 
 use std::arch::asm;
 use std::sync::Arc;
@@ -22,6 +25,10 @@ const PUSH_AND_JUMP: [u8; 16] = [0xff, 0x35, 10, 0, 0, 0, 0xff, 0x25, 12, 0, 0, 
 const JUMP_FAR: [u8; 8] = [0xff, 0x25, 2, 0, 0, 0, 0xcc, 0xcc];
 /// A CPU fetches instructions in aligned pieces of at least this size, so a write within one is seen whole.
 const FETCH: usize = 16;
+/// The number of calls that may wait to bypass their stubs.
+const MOST_WAITING: usize = 1024;
+/// For more places than this, all the pages from the first to the last are made writable at once.
+const FEW_SITES: usize = 4;
 
 pub(super) struct Stubs {
     slab: Arc<Slab>,
@@ -32,6 +39,8 @@ pub(super) struct Stubs {
     targets: SecondaryMap<Symbol, Option<usize>>,
     /// The displacements of the direct calls of each function.
     call_sites: SecondaryMap<Symbol, Vec<usize>>,
+    /// Those that have yet to learn of their function's first code.
+    waiting: Vec<(usize, Symbol)>,
     far_jumps: FxHashMap<usize, usize>,
 }
 
@@ -48,6 +57,7 @@ impl Stubs {
             symbols: FxHashMap::default(),
             targets,
             call_sites,
+            waiting: Vec::new(),
             far_jumps: FxHashMap::default(),
         })
     }
@@ -61,6 +71,25 @@ impl Stubs {
         Ok(stub)
     }
 
+    /// Takes over the stub of `symbol` in the executable.
+    ///
+    /// # Safety
+    ///
+    /// It must lie at `address`, aligned and laid out as those that [`create`](Self::create) makes.
+    pub unsafe fn adopt(&mut self, symbol: Symbol, address: usize) {
+        self.symbols.insert(address, symbol);
+    }
+
+    /// Makes a jump in the executable lead to the first-call path.
+    ///
+    /// # Safety
+    ///
+    /// `site` must be the displacement of a jump that only stubs call, and lie within one fetch.
+    pub unsafe fn lead_first_calls_here(&mut self, site: usize) -> Result<()> {
+        // SAFETY: the caller's promise.
+        unsafe { self.patch_all(&[(site, self.first_call)]) }
+    }
+
     pub fn symbol_at(&self, address: usize) -> Option<Symbol> {
         self.symbols.get(&address).copied()
     }
@@ -72,16 +101,40 @@ impl Stubs {
     pub fn redirect(&mut self, symbol: Symbol, stub: usize, target: usize) -> Result<()> {
         assert_eq!(self.symbol_at(stub), Some(symbol), "only a function with a stub can be redirected");
         let target = self.within_reach(target)?;
-        self.targets[symbol] = Some(target);
-        self.lead_to(symbol, stub, target);
-        Ok(())
+        let mut patches = Vec::new();
+        if self.targets[symbol].is_some() {
+            patches.extend(self.call_sites[symbol].iter().map(|&site| (site, target)));
+        } else {
+            for &site in &self.call_sites[symbol] {
+                match self.slab.is_unsealed(&(site..site + 4)) {
+                    // SAFETY: a recorded call is patchable, and `target` implements its function.
+                    true => unsafe { patch(site, target) },
+                    false => self.waiting.push((site, symbol)),
+                }
+            }
+        }
+        // A second version shows that the program runs for long enough to gain.
+        if self.targets[symbol].replace(target).is_some() || self.waiting.len() > MOST_WAITING {
+            patches.extend(self.waiting.drain(..).filter_map(|(site, callee)| Some((site, self.targets[callee]?))));
+        }
+        // SAFETY: as above, and so is a stub's jump. It may lie in the executable, apart from the calls.
+        unsafe { self.patch_all(&patches).and_then(|()| self.patch_all(&[(stub + 1, target)])) }
     }
 
-    fn lead_to(&self, symbol: Symbol, stub: usize, target: usize) {
-        for &site in [stub + 1].iter().chain(&self.call_sites[symbol]) {
-            // SAFETY: both a stub's jump and a recorded call are patchable, and `target` implements their function.
-            unsafe { patch(site, target) };
+    /// Each pair must be a site and a target as [`patch`] needs them, and several must all lie in the slab's code.
+    unsafe fn patch_all(&self, patches: &[(usize, usize)]) -> Result<()> {
+        let sites = patches.iter().map(|&(site, _)| site);
+        // SAFETY: the caller's promise.
+        unsafe {
+            if let (true, Some(first), Some(last)) = (patches.len() > FEW_SITES, sites.clone().min(), sites.max()) {
+                self.slab.unseal(first..last + 4, Area::Code)?;
+            }
+            for &(site, target) in patches {
+                self.slab.unseal(site..site + 4, Area::Code)?;
+                patch(site, target);
+            }
         }
+        Ok(())
     }
 
     /// Undoes every redirection of `symbol`.
@@ -96,14 +149,15 @@ impl Stubs {
     /// # Safety
     ///
     /// `site` must be the displacement of a call or jump to that stub, in the slab's code.
-    pub unsafe fn bypass(&mut self, symbol: Symbol, site: usize) {
+    pub unsafe fn bypass(&mut self, symbol: Symbol, site: usize) -> Result<()> {
         if site % FETCH <= FETCH - 4 {
             self.call_sites[symbol].push(site);
             if let Some(target) = self.targets[symbol] {
                 // SAFETY: the caller's promise, and the check above.
-                unsafe { patch(site, target) };
+                unsafe { self.patch_all(&[(site, target)]) }?;
             }
         }
+        Ok(())
     }
 
     /// `address`, or a jump to it if the slab's code cannot reach it.
@@ -130,7 +184,7 @@ pub(super) unsafe fn symbol_of_first_call(return_address: usize) -> Symbol {
 
 /// Writes the code that `assemble` gives for an address; its length must not depend on that.
 fn emit(slab: &Slab, align: usize, assemble: impl Fn(usize) -> Vec<u8>) -> Result<usize> {
-    let address = slab.allocate(Area::Stubs, assemble(0).len(), align)?;
+    let address = slab.allocate_unsealed(Area::Stubs, assemble(0).len(), align)?;
     let code = assemble(address);
     // SAFETY: the allocation is new, writable and of this size.
     unsafe { std::ptr::copy_nonoverlapping(code.as_ptr(), address as *mut u8, code.len()) };
@@ -142,7 +196,7 @@ fn displacement(site: usize, target: usize) -> u32 {
     target.wrapping_sub(site + 4) as u32
 }
 
-/// `site` must be a displacement in the slab's code that lies within one fetch, and `target` must be in reach.
+/// `site` must be a writable displacement that lies within one fetch, and `target` must be in reach.
 unsafe fn patch(site: usize, target: usize) {
     // SAFETY: the caller's promise. `xchg` is atomic for any address within a cache line, aligned or not.
     unsafe { asm!("xchg [{}], {:e}", in(reg) site, inout(reg) displacement(site, target) => _, options(nostack)) }

@@ -23,6 +23,8 @@ pub(crate) mod profiles;
 pub(crate) mod recall;
 mod view;
 
+use std::cell::Cell;
+use std::ops::{Deref, DerefMut};
 use std::sync::{Arc, Mutex, MutexGuard, OnceLock};
 
 use samovar_ir::{Editor, Symbol};
@@ -60,8 +62,55 @@ struct Program {
     facts: Arc<OnceLock<Facts>>,
 }
 
+thread_local! {
+    static SEALS_AT_END: Cell<bool> = const { Cell::new(false) };
+}
+
+/// The image, whose code is sealed when the lock is released.
+pub(crate) struct LockedImage<'a>(MutexGuard<'a, Image>);
+
+impl Deref for LockedImage<'_> {
+    type Target = Image;
+
+    fn deref(&self) -> &Image {
+        &self.0
+    }
+}
+
+impl DerefMut for LockedImage<'_> {
+    fn deref_mut(&mut self) -> &mut Image {
+        &mut self.0
+    }
+}
+
+impl Drop for LockedImage<'_> {
+    fn drop(&mut self) {
+        if !SEALS_AT_END.get() {
+            self.0.seal();
+        }
+    }
+}
+
+/// Puts off this thread's sealing until it is dropped, so that the steps of a first call share their system calls.
+struct SealsAtEnd<'a>(&'a Core);
+
+impl SealsAtEnd<'_> {
+    fn new(core: &Core) -> SealsAtEnd<'_> {
+        SEALS_AT_END.set(true);
+        SealsAtEnd(core)
+    }
+}
+
+impl Drop for SealsAtEnd<'_> {
+    fn drop(&mut self) {
+        SEALS_AT_END.set(false);
+        drop(self.0.image());
+    }
+}
+
 impl Core {
     pub fn new(options: Options, image: Image) -> Result<Core> {
+        image.seal();
         Ok(Core {
             journal: Journal::new(options.listener.clone(), options.keeps_profile),
             is_debugged: is_debugged(),
@@ -87,8 +136,8 @@ impl Core {
         lock(&self.functions)
     }
 
-    pub fn image(&self) -> MutexGuard<'_, Image> {
-        lock(&self.image)
+    pub fn image(&self) -> LockedImage<'_> {
+        LockedImage(lock(&self.image))
     }
 
     /// Moves `symbol` to its next state.
@@ -101,6 +150,7 @@ impl Core {
     pub fn in_foreground<T>(&self, work: impl FnOnce(&mut FirstTier) -> T) -> T {
         in_engine(|| {
             let (stack, first_tier) = &mut *lock(&self.foreground);
+            let _sealing = SealsAtEnd::new(self);
             stack.run(|| work(first_tier))
         })
     }

@@ -46,7 +46,17 @@ impl Library {
         }
     }
 
-    fn from_bytes(bytes: &[u8]) -> Result<Library> {
+    /// What the loader has added to the addresses in the library's file.
+    pub(super) fn base(&self) -> usize {
+        let mut link_map = std::ptr::null::<usize>();
+        // SAFETY: the handle is open, and this request gives its `link_map`, which starts with that number.
+        unsafe {
+            libc::dlinfo(self.0 as *mut c_void, libc::RTLD_DI_LINKMAP, (&raw mut link_map).cast());
+            *link_map
+        }
+    }
+
+    pub(super) fn from_bytes(bytes: &[u8]) -> Result<Library> {
         static MADE: AtomicUsize = AtomicUsize::new(0);
         // SAFETY: the name is a C string, and a new descriptor has no other owner.
         let mut file = match unsafe { libc::memfd_create(c"samovar".as_ptr(), libc::MFD_CLOEXEC) } {

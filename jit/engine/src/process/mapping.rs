@@ -5,16 +5,16 @@ use std::ptr::null_mut;
 
 use crate::{Error, Result};
 
-pub(super) const PAGE: usize = 4096;
+pub(crate) const PAGE: usize = 4096;
+const UNTOUCHED: i32 = libc::MAP_PRIVATE | libc::MAP_ANONYMOUS | libc::MAP_NORESERVE;
 
 /// Zeroed pages, at first readable and writable, that are unmapped on drop.
 pub(crate) struct Mapping(Range<usize>);
 
 impl Mapping {
     pub fn new(size: usize) -> Result<Mapping> {
-        let flags = libc::MAP_PRIVATE | libc::MAP_ANONYMOUS | libc::MAP_NORESERVE;
         // SAFETY: a new anonymous mapping disturbs nothing.
-        match unsafe { libc::mmap(null_mut(), size, libc::PROT_READ | libc::PROT_WRITE, flags, -1, 0) } {
+        match unsafe { libc::mmap(null_mut(), size, libc::PROT_READ | libc::PROT_WRITE, UNTOUCHED, -1, 0) } {
             libc::MAP_FAILED => Err(Error::last_os_error("address space")),
             start => Ok(Mapping(start as usize..start as usize + size)),
         }
@@ -27,12 +27,27 @@ impl Mapping {
     /// Sets the protection of the pages that hold `part` of the mapping.
     pub fn protect(&self, part: Range<usize>, protection: i32) -> Result<()> {
         assert!(self.0.start <= part.start && part.end <= self.0.end, "the part lies in the mapping");
-        let start = part.start / PAGE * PAGE;
         // SAFETY: the pages are this mapping's, which is only reached through raw addresses.
-        match unsafe { libc::mprotect(start as *mut _, part.end - start, protection) } {
-            0 => Ok(()),
-            _ => Err(Error::last_os_error("permission to use memory for code or data")),
-        }
+        unsafe { protect(part.start / PAGE * PAGE..part.end, protection) }
+    }
+}
+
+/// Replaces `pages`, which nothing may be using, with zeroes that can be read and written.
+pub(crate) unsafe fn map_zeroes(pages: Range<usize>) -> Result<()> {
+    let (start, access) = (pages.start as *mut _, libc::PROT_READ | libc::PROT_WRITE);
+    // SAFETY: the caller's promise.
+    match unsafe { libc::mmap(start, pages.len(), access, UNTOUCHED | libc::MAP_FIXED, -1, 0) } {
+        libc::MAP_FAILED => Err(Error::last_os_error("address space")),
+        _ => Ok(()),
+    }
+}
+
+/// Sets the protection of `pages`, which must allow all that is done with them.
+pub(crate) unsafe fn protect(pages: Range<usize>, protection: i32) -> Result<()> {
+    // SAFETY: the caller's promise.
+    match unsafe { libc::mprotect(pages.start as *mut _, pages.len(), protection) } {
+        0 => Ok(()),
+        _ => Err(Error::last_os_error("permission to use memory for code or data")),
     }
 }
 

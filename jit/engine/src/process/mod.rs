@@ -20,6 +20,7 @@ pub use host::{Host, set_host};
 pub use interpose::for_each_library;
 pub(crate) use interpose::library_bindings;
 pub(crate) use libraries::{__tls_get_addr, Libraries, Library, TlsIndex, Wrappers};
-pub(crate) use mapping::Mapping;
+pub(crate) use mapping::{Mapping, PAGE, map_zeroes, protect};
+pub(crate) use shared_object::reserve_in_library;
 pub(crate) use stacks::{Stack, grow_default_stack, grow_main_stack, with_grown_stack};
 pub(crate) use thread::{EngineThread, has_spare_core, is_debugged, is_last_thread, take_over_exit, watch_main_thread};

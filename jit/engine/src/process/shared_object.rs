@@ -3,7 +3,9 @@
 use object::write::elf::{FileHeader, ProgramHeader, Sym, Writer};
 use object::{Endianness, elf};
 
+use super::Library;
 use super::mapping::PAGE;
+use crate::Result;
 
 /// Thread-local storage for the loader to give each thread.
 pub(super) struct TlsBlock<'a> {
@@ -12,14 +14,26 @@ pub(super) struct TlsBlock<'a> {
     pub align: usize,
 }
 
+/// Loads a library that is `size` bytes of room, and gives where that starts. Unwinders look for an index there.
+pub(crate) fn reserve_in_library(size: usize) -> Result<(Library, usize)> {
+    let library = Library::from_bytes(&write(&[], None, size))?;
+    // The headers take less than a page.
+    let start = library.base() + PAGE;
+    Ok((library, start))
+}
+
 /// A library that defines `symbols` at their absolute addresses, and has `block` as its thread-local storage.
 pub(super) fn build(symbols: &[(&str, usize)], block: Option<TlsBlock>) -> Vec<u8> {
+    write(symbols, block, 0)
+}
+
+fn write(symbols: &[(&str, usize)], block: Option<TlsBlock>, room: usize) -> Vec<u8> {
     let block = block.unwrap_or(TlsBlock { contents: &[], size: 0, align: 1 });
     let (mut bytes, entries) = (Vec::new(), symbols.len() as u32 + 1);
     let mut writer = Writer::new(Endianness::Little, true, &mut bytes);
 
     writer.reserve_file_header();
-    writer.reserve_program_headers(4);
+    writer.reserve_program_headers(if room == 0 { 4 } else { 6 });
     writer.reserve_null_dynamic_symbol_index();
     let mut names = Vec::new();
     for (name, _) in symbols {
@@ -45,9 +59,13 @@ pub(super) fn build(symbols: &[(&str, usize)], block: Option<TlsBlock>) -> Vec<u
         // Without this the loader would make every stack executable.
         (elf::PT_GNU_STACK, 0, 0, 0, 16),
     ];
-    for (p_type, start, in_file, in_memory, align) in segments {
+    // The room is not marked writable, or collectors would scan it.
+    let of_room = [(elf::PT_LOAD, PAGE, 0, room, PAGE), (elf::PT_GNU_EH_FRAME, PAGE, 0, room, 4)];
+    let of_room = of_room.into_iter().filter(|_| room > 0).map(|segment| (segment, elf::PF_R));
+    let segments = segments.into_iter().map(|segment| (segment, elf::PF_R | elf::PF_W)).chain(of_room);
+    for ((p_type, start, in_file, in_memory, align), p_flags) in segments {
         let [at, p_filesz, p_memsz, p_align] = [start, in_file, in_memory, align].map(|number| number as u64);
-        let (p_flags, p_offset, p_vaddr, p_paddr) = (elf::PF_R | elf::PF_W, at, at, at);
+        let (p_offset, p_vaddr, p_paddr) = (at, at, at);
         writer.write_program_header(&ProgramHeader {
             p_type,
             p_flags,

@@ -27,13 +27,13 @@ impl Arena {
 
 // SAFETY: each allocation is a new piece of one mapping, which is writable and executable.
 unsafe impl SectionMemory for Arena {
-    fn code(&self, size: usize, align: usize) -> *mut u8 {
+    fn code(&self, _: &str, size: usize, align: usize) -> *mut u8 {
         let start = self.0.fetch_add(size + align + 1, Ordering::Relaxed).next_multiple_of(align.max(1));
         if start + size <= self.1 { start as *mut u8 } else { std::ptr::null_mut() }
     }
 
-    fn data(&self, size: usize, align: usize) -> *mut u8 {
-        self.code(size, align)
+    fn data(&self, name: &str, size: usize, align: usize, _: bool) -> *mut u8 {
+        self.code(name, size, align)
     }
 }
 

@@ -34,14 +34,14 @@ struct Arena {
 
 // SAFETY: each allocation is a new piece of one mapping, which is writable and executable.
 unsafe impl SectionMemory for Arena {
-    fn code(&self, size: usize, align: usize) -> *mut u8 {
+    fn code(&self, _: &str, size: usize, align: usize) -> *mut u8 {
         let start = self.next.fetch_add(size + align + 1, Ordering::Relaxed).next_multiple_of(align.max(1));
         assert!(start + size <= self.start + ARENA_BYTES);
         start as *mut u8
     }
 
-    fn data(&self, size: usize, align: usize) -> *mut u8 {
-        self.code(size, align)
+    fn data(&self, name: &str, size: usize, align: usize, _: bool) -> *mut u8 {
+        self.code(name, size, align)
     }
 }
 
@@ -141,7 +141,7 @@ impl<'a> Image<'a> {
     }
 
     fn allocate(&self, size: usize, align: usize) -> usize {
-        self.arena.code(size, align) as usize
+        self.arena.code("", size, align) as usize
     }
 
     fn place_symbols(&mut self, plan: &Plan) {
