@@ -25,6 +25,14 @@ pub(crate) struct TlsIndex {
     pub offset: usize,
 }
 
+/// The start of the loader's `link_map`.
+#[repr(C)]
+pub(super) struct LinkMap {
+    /// What the loader has added to the addresses in the library's file.
+    pub base: usize,
+    name: *mut u8,
+}
+
 unsafe extern "C" {
     pub(crate) fn __tls_get_addr(index: *const TlsIndex) -> usize;
 }
@@ -46,17 +54,17 @@ impl Library {
         }
     }
 
-    /// What the loader has added to the addresses in the library's file.
-    pub(super) fn base(&self) -> usize {
-        let mut link_map = std::ptr::null::<usize>();
-        // SAFETY: the handle is open, and this request gives its `link_map`, which starts with that number.
+    pub(super) fn link_map(&self) -> &LinkMap {
+        let mut link_map = std::ptr::null::<LinkMap>();
+        // SAFETY: the handle is open, and this request gives a record that lasts until it is closed.
         unsafe {
             libc::dlinfo(self.0 as *mut c_void, libc::RTLD_DI_LINKMAP, (&raw mut link_map).cast());
-            *link_map
+            &*link_map
         }
     }
 
     pub(super) fn from_bytes(bytes: &[u8]) -> Result<Library> {
+        const THREAD: &str = "/proc/thread-self";
         static MADE: AtomicUsize = AtomicUsize::new(0);
         // SAFETY: the name is a C string, and a new descriptor has no other owner.
         let mut file = match unsafe { libc::memfd_create(c"samovar".as_ptr(), libc::MFD_CLOEXEC) } {
@@ -67,7 +75,14 @@ impl Library {
         file.write_all(bytes).map_err(|cause| Error::Resource { what: "a file in memory", cause })?;
         // The loader takes a path that it has seen for the same library, so each gets its own spelling.
         let spelling = format!("{:b}", MADE.fetch_add(1, Ordering::Relaxed)).replace('0', "/").replace('1', "./");
-        Library::open(Path::new(&format!("/proc/thread-self/fd/{spelling}{}", file.as_raw_fd())))
+        // A debugger opens the path too, and must not take it for a descriptor of its own.
+        let thread = std::fs::read_link(THREAD).map_err(Error::file(THREAD))?;
+        let path = format!("/proc/{}/fd/{spelling}{}", thread.display(), file.as_raw_fd());
+        let library = Library::open(Path::new(&path))?;
+        // One that comes later would read whatever has the descriptor by then, so the name becomes that of no file.
+        // SAFETY: the name is the loader's own copy of the path.
+        unsafe { library.link_map().name.copy_from(b"/gone".as_ptr(), "/proc".len()) };
+        Ok(library)
     }
 }
 

@@ -18,7 +18,7 @@ pub(super) struct TlsBlock<'a> {
 pub(crate) fn reserve_in_library(size: usize) -> Result<(Library, usize)> {
     let library = Library::from_bytes(&write(&[], None, size))?;
     // The headers take less than a page.
-    let start = library.base() + PAGE;
+    let start = library.link_map().base + PAGE;
     Ok((library, start))
 }
 
