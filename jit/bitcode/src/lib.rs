@@ -72,6 +72,11 @@ impl Bitcode {
         })
     }
 
+    /// Whether the file declares the intrinsic `name`.
+    pub fn uses_intrinsic(&self, name: &str) -> bool {
+        self.program.declares(name)
+    }
+
     fn lift(&self, symbol: Symbol) -> Lifted<Definition> {
         match self.workspaces.iter().find_map(|workspace| workspace.try_lock().ok()) {
             Some(mut workspace) => self.program.definition(symbol, &mut workspace),

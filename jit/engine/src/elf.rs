@@ -87,6 +87,27 @@ impl Relocatable {
         Ok(())
     }
 
+    /// The bitcode of a fat LTO object, if that still stands for all of the machine code.
+    pub fn fat_bitcode(&self) -> Option<&[u8]> {
+        // `ld -r` and `objcopy` change the machine code and keep the bitcode. Unlike LLVM, they write two string tables.
+        let is_untouched = self.sections.iter().filter(|section| section.sh_type(LE) == elf::SHT_STRTAB).count() == 1;
+        self.section_named(".llvm.lto").filter(|_| is_untouched)?.data(LE, &*self.bytes).ok()
+    }
+
+    pub fn needs_executable_stack(&self) -> bool {
+        self.section_named(".note.GNU-stack").is_some_and(|note| note.sh_flags(LE) & u64::from(elf::SHF_EXECINSTR) != 0)
+    }
+
+    fn section_named(&self, name: &str) -> Option<&SectionHeader64<LE>> {
+        self.section_names.iter().position(|own| own == name).map(|index| &self.sections[index])
+    }
+
+    /// Whether it has any label, local or not.
+    pub fn has_definitions(&self) -> bool {
+        let is_label = |symbol: &Sym64<LE>| !matches!(symbol.st_type(), elf::STT_FILE | elf::STT_SECTION);
+        self.symbols.iter().any(|symbol| is_label(symbol) && !symbol.is_undefined(LE))
+    }
+
     pub fn digest(&self) -> blake3::Hash {
         blake3::hash(&self.bytes)
     }
@@ -124,6 +145,8 @@ impl Relocatable {
                 (false, true) => Linkage::Import,
                 (false, false) => Linkage::WeakImport,
             };
+            // Imports without a version get the default one, which two signs mark.
+            let name = name.split_once("@@").map_or(&*name, |(name, _)| name);
             let is_data = matches!(symbol.st_type(), elf::STT_OBJECT | elf::STT_COMMON | elf::STT_TLS);
             let mut declaration =
                 Declaration::new(name, if is_data { SymbolKind::Variable } else { SymbolKind::Function }, linkage);

@@ -42,7 +42,7 @@ pub use compile::Job;
 pub use engine::{Engine, FunctionPointer, Scalar};
 pub use error::{Error, FAILURE_STATUS, Result, demangle};
 pub use journal::{Event, EventKind, Listener, LlvmUse, Stats};
-pub use link::Link;
+pub use link::{Link, LinkSettings};
 pub use options::{Options, Profiler};
 pub use policy::{FunctionState, GainOverCost, LoopState, Policy, Snapshot, Thresholds, Tier, VersionState};
 pub use process::{Host, for_each_library, set_host};

@@ -101,6 +101,10 @@ struct Reader<'a> {
 }
 
 impl Program {
+    pub fn declares(&self, name: &str) -> bool {
+        self.parts.iter().any(|part| part.unit.find(name).is_some())
+    }
+
     pub fn definition(&self, symbol: Symbol, workspace: &mut Workspace) -> Lifted<Definition> {
         let absent = || Cause::refusal("it has no definition here");
         let origin = *self.origins.get(symbol).ok_or_else(absent)?;

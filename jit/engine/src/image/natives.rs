@@ -14,6 +14,7 @@ impl Image {
         let first = std::mem::replace(&mut self.natives_linked, link.objects().len());
         let mut definitions = Vec::new();
         let new = first..link.objects().len();
+        link.objects()[first..].iter().try_for_each(|native| native.object.check_loadable())?;
         let sections: Vec<_> =
             new.clone().map(|index| self.place_native_thread_locals(link, index)).collect::<Result<_>>()?;
         for (index, sections) in new.zip(sections) {

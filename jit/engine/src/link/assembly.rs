@@ -19,15 +19,21 @@ pub(super) struct Assembled {
     labels: Vec<(String, String)>,
 }
 
+/// The object for the assembly of the input `name`, unless that comes to no bytes and no definitions.
+pub(super) fn assemble_text(name: &str, text: &str) -> Result<Option<Relocatable>> {
+    if text.trim().is_empty() {
+        return Ok(None);
+    }
+    let bytes = Compiler::new(Effort::Fast, &Cpu::default())?.assemble(text);
+    let object = Relocatable::parse(name, bytes.map_err(|cause| Error::input(name, cause))?)?;
+    let has_contents = object.sections().any(|(_, _, size)| size > 0) || object.has_definitions();
+    Ok((has_contents || object.needs_executable_stack()).then_some(object))
+}
+
 impl Link {
     /// Assembles the text of `unit`, and makes `interface` import that text's local labels by their new names.
     pub(super) fn assemble(&self, unit: usize, interface: &mut Module) -> Result<Option<Assembled>> {
-        let (name, text) = (&self.units[unit].name, &self.units[unit].asm);
-        if text.trim().is_empty() {
-            return Ok(None);
-        }
-        let bytes = Compiler::new(Effort::Fast, &Cpu::default())?.assemble(text);
-        let mut object = Relocatable::parse(name, bytes.map_err(|cause| Error::input(name, cause))?)?;
+        let Some(mut object) = assemble_text(&self.units[unit].name, &self.units[unit].asm)? else { return Ok(None) };
         let mut labels = Vec::new();
         for index in object.promote_labels() {
             let label = object.symbol_name(index).into_owned();

@@ -12,7 +12,9 @@ use crate::{Error, Result};
 const ARCHIVE_MAGIC: [&[u8]; 2] = [&object::archive::MAGIC, &object::archive::THIN_MAGIC];
 
 impl Link {
-    /// Adds a file: bitcode, `.ll`, `.sir`, an archive, a native object or shared library, or C, C++ or Rust source.
+    /// Adds a file: bitcode, `.ll`, `.sir`, an archive, an object, a shared library, or C, C++ or Rust source.
+    ///
+    /// Of a fat LTO object, only the bitcode is used.
     pub fn add_file(&mut self, path: &Path) -> Result<()> {
         self.add_path(path, 0)?;
         self.finish_adding()
@@ -27,7 +29,7 @@ impl Link {
     /// `depth` counts the linker scripts that led here.
     pub(super) fn add_path(&mut self, path: &Path, depth: usize) -> Result<()> {
         let name = path.to_string_lossy();
-        if let Some(bitcode) = source::compile(path)? {
+        if let Some(bitcode) = source::compile(path, &self.settings.source_flags)? {
             return self.add_bitcode(&name, bitcode);
         }
         if self.add_if_shared_library(path)? {

@@ -33,11 +33,15 @@ impl Link {
     fn add_named_library(&mut self, name: &str, depth: usize) -> Result<()> {
         let files = match name.strip_prefix(':') {
             Some(file) => vec![file.into()],
+            None if self.settings.only_archives => vec![format!("lib{name}.a")],
             None => vec![format!("lib{name}.so"), format!("lib{name}.a")],
         };
+        let is_implied = IMPLIED.contains(&name);
         match find_in(self.search_folders.iter().cloned(), &files) {
+            // A compiler driver names the system's folders too.
+            Some(path) if is_implied && is_shared_by_system(&path) => Ok(()),
             Some(path) => self.add_path(&path, depth),
-            None if IMPLIED.contains(&name) => Ok(()),
+            None if is_implied => Ok(()),
             None => self.add_path(&find_in(system_folders(), &files).ok_or(Error::NoLibrary(name.into()))?, depth),
         }
     }
@@ -61,6 +65,12 @@ impl Link {
         // A library's own definitions give way to the program's, so they are wanted as much as its imports.
         let names = library.dynamic_symbols().filter_map(|symbol| symbol.name().ok());
         self.wanted_by_libraries.extend(names.map(String::from));
+        for (symbol, name) in library.dynamic_symbols().filter_map(|symbol| symbol.name().ok().map(|it| (symbol, it))) {
+            match symbol.is_undefined() {
+                true => self.archives.required.extend((!symbol.is_weak()).then(|| name.into())),
+                false => _ = self.archives.shadowed.insert(name.into()),
+            }
+        }
         let stem = path.file_name().and_then(|file| file.to_str()?.strip_prefix("lib")?.split(".so").next());
         if stem.is_none_or(|stem| !IMPLIED.contains(&stem)) {
             let defined =
@@ -94,6 +104,12 @@ impl Link {
 
 fn find_in(folders: impl Iterator<Item = PathBuf>, files: &[String]) -> Option<PathBuf> {
     folders.flat_map(|folder| files.iter().map(move |file| folder.join(file))).find(|path| path.is_file())
+}
+
+fn is_shared_by_system(library: &Path) -> bool {
+    let folder = library.parent().and_then(|folder| folder.canonicalize().ok());
+    let is_system = || system_folders().any(|system| system.canonicalize().ok() == folder);
+    library.extension().is_some_and(|extension| extension == "so") && is_system()
 }
 
 fn system_folders() -> impl Iterator<Item = PathBuf> {

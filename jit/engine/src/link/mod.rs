@@ -13,11 +13,13 @@ mod native;
 mod promises;
 mod reserved;
 mod resolve;
+mod settings;
 mod signatures;
 mod source;
 mod stored_counts;
 mod support;
 mod unit;
+mod versions;
 
 use std::path::PathBuf;
 use std::sync::Arc;
@@ -30,6 +32,7 @@ use samovar_ir::{
 pub(crate) use initializers::Phase;
 pub(crate) use native::NativeObject;
 pub(crate) use reserved::{COUNTERS, ONWARD, REGIONS, SUCCESSOR, TLS_GET_ADDR, is_placeholder};
+pub use settings::LinkSettings;
 pub(crate) use signatures::check_signature;
 pub(crate) use support::DSO_HANDLE;
 use unit::Unit;
@@ -45,8 +48,8 @@ pub struct Link {
     objects: Vec<NativeObject>,
     libraries: Vec<PathBuf>,
     search_folders: Vec<PathBuf>,
-    /// The archive members that are not linked yet, by the symbols they define.
-    members: FxHashMap<String, archive::Member>,
+    settings: LinkSettings,
+    archives: archive::Archives,
     initializers: Vec<initializers::Initializer>,
     /// The symbols that native code or the embedder refers to.
     exposed: FxHashSet<Symbol>,

@@ -1,10 +1,12 @@
 //! Inputs that are already machine code: native objects, and the assembly that stands outside a module's functions.
 
+use std::borrow::Cow;
 use std::sync::Arc;
 
 use samovar_ir::{Declaration, Linkage, Symbol, SymbolKind};
 
 use super::initializers::classify_section;
+use super::unit::Unit;
 use super::{Link, Origin};
 use crate::Result;
 use crate::elf::Relocatable;
@@ -24,11 +26,31 @@ pub(crate) struct NativeObject {
 
 impl Link {
     pub(super) fn add_object(&mut self, name: &str, bytes: Vec<u8>) -> Result<()> {
-        self.add_relocatable(name, Relocatable::parse(name, bytes)?, None)
+        let object = Relocatable::parse(name, bytes)?;
+        match object.fat_bitcode() {
+            Some(bitcode) => self.add_bitcode(name, bitcode.to_vec()),
+            None => self.add_relocatable(name, object, None),
+        }
     }
 
-    pub(super) fn add_relocatable(&mut self, name: &str, object: Relocatable, asm_of: Option<usize>) -> Result<()> {
-        object.check_loadable()?;
+    /// Whether any input that is linked is in IR.
+    pub fn has_ir(&self) -> bool {
+        !self.units.is_empty()
+    }
+
+    /// Whether the native build would have an executable stack.
+    pub fn needs_executable_stack(&self) -> bool {
+        self.units.iter().any(Unit::has_trampolines) || self.objects.iter().any(|it| it.object.needs_executable_stack())
+    }
+
+    pub(super) fn add_relocatable(&mut self, name: &str, mut object: Relocatable, asm_of: Option<usize>) -> Result<()> {
+        let imports = object.globals().filter(|&(_, _, is_defined)| !is_defined);
+        let wrapped = |(index, name, _): (usize, Cow<str>, bool)| {
+            Some(self.wrapped_name(&name)).filter(|new| *new != name).map(|new| (index, new.into_owned()))
+        };
+        for (index, name) in imports.filter_map(wrapped).collect::<Vec<_>>() {
+            object.rename(index, &name);
+        }
         let (index, object) = (self.objects.len(), Arc::new(object));
         let (symbols, sections) = (Vec::new(), Vec::new());
         self.objects.push(NativeObject { name: name.into(), object: object.clone(), symbols, sections, asm_of });

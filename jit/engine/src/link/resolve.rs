@@ -31,7 +31,7 @@ impl Link {
         }
         let mut old = self.symbols[symbol].clone();
         match (old.linkage, new.linkage) {
-            (Linkage::Strong, Linkage::Strong) => {
+            (Linkage::Strong, Linkage::Strong) if !self.settings.allows_duplicates => {
                 let [first, second] = [self.origins[symbol], origin].map(|origin| self.origin_name(origin).to_string());
                 return Err(Error::Duplicate { name: new.name, first, second });
             }

@@ -1,12 +1,13 @@
 //! Turning a source file into bitcode with the installed compiler.
 
+use std::ffi::OsString;
 use std::path::Path;
 use std::process::{Command, Stdio};
 
 use crate::{Error, Result};
 
 /// The bitcode of `path`, if it is a C, C++ or Rust source file. The compiler's messages go to standard error.
-pub(super) fn compile(path: &Path) -> Result<Option<Vec<u8>>> {
+pub(super) fn compile(path: &Path, c_flags: &[OsString]) -> Result<Option<Vec<u8>>> {
     let extension = path.extension().and_then(|extension| extension.to_str()).unwrap_or_default();
     let (variable, default, arguments): (_, _, &[&str]) = match extension {
         "c" | "cc" | "cpp" | "cxx" | "C" => ("SAMOVAR_CLANG", "clang-22", &["-O2", "-c", "-emit-llvm"]),
@@ -25,7 +26,7 @@ pub(super) fn compile(path: &Path) -> Result<Option<Vec<u8>>> {
     if extension == "rs" {
         command.arg("--out-dir").arg(folder.path())
     } else {
-        command.arg("-o").arg(&output)
+        command.args(c_flags).arg("-o").arg(&output)
     };
     // A name that starts with a dash or an `@` must not be read as options.
     let is_plain = !name.starts_with(['-', '@']);

@@ -26,6 +26,8 @@ const CPU_MODEL: [&str; 3] = ["__cpu_model", "__cpu_features2", "__cpu_indicator
 impl Link {
     /// Defines those of these symbols that are imported, and [`DSO_HANDLE`] in any case.
     pub(crate) fn add_support(&mut self) -> Result<()> {
+        self.pull_routines()?;
+        self.exposed.extend(self.archives.required.iter().filter_map(|name| self.symbols.routine(name)));
         if CPU_MODEL.iter().any(|name| self.imports(name)) {
             self.add_compiler_support()?;
         }

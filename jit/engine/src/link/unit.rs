@@ -52,6 +52,11 @@ impl Unit {
         matches!(*self.reader, Reader::Bitcode(..))
     }
 
+    /// Whether its code writes trampolines, as for nested functions.
+    pub fn has_trampolines(&self) -> bool {
+        matches!(&*self.reader, Reader::Bitcode(bitcode, _) if bitcode.uses_intrinsic("llvm.init.trampoline"))
+    }
+
     /// The signature of a function that a user's module in memory defines.
     pub fn signature(&self, local: Symbol) -> Option<Intern<Signature>> {
         let Reader::Memory(module) = &*self.reader else { return None };
@@ -103,7 +108,9 @@ impl Link {
     }
 
     fn add_unit(&mut self, name: &str, mut interface: Module, reader: Reader, bytes: usize) -> Result<()> {
-        let (index, keeps_handles) = (self.units.len(), self.symbols.symbols().len() == 0);
+        let index = self.units.len();
+        let keeps_handles = self.symbols.symbols().len() == 0 && self.settings.wrapped.is_empty();
+        let versioned = super::versions::take_versions(&mut interface);
         let reader = Arc::new(reader);
         self.units.push(Unit {
             name: name.into(),
@@ -128,7 +135,8 @@ impl Link {
             self.symbols = std::mem::take(&mut interface);
             self.symbols.symbols().collect()
         } else {
-            let resolve = |local| self.resolve(interface[local].clone(), origin(local, &interface[local]));
+            let resolve =
+                |local| self.resolve(self.as_wrapped(interface[local].clone()), origin(local, &interface[local]));
             interface.symbols().map(resolve).collect::<Result<_>>()?
         };
         let symbols = Arc::new(symbols);
@@ -150,6 +158,7 @@ impl Link {
         for (phase, hooks) in [Phase::Start, Phase::Exit].into_iter().zip(hooks) {
             hooks.into_iter().for_each(|hook| self.add_hook(phase, Hook { function: symbols[hook.function], ..hook }));
         }
+        self.add_versioned_names(index, versioned)?;
         assembled.map_or(Ok(()), |assembled| self.add_assembled(index, assembled))
     }
 
