@@ -1,25 +1,43 @@
-//! Link options that keep the executable's own C++ out of the program's way.
+//! Link options that make one file both an executable and a library that `dlmopen` loads. See `src/host`.
 
+use std::path::PathBuf;
 use std::process::Command;
 
+/// The functions that `host::destructors`, `host::loading` and `host::locks` stand in for.
+const WRAPPED: &str = "__cxa_atexit __cxa_thread_atexit_impl pthread_setspecific __tls_get_addr \
+    pthread_mutex_lock pthread_mutex_trylock pthread_mutex_unlock pthread_once \
+    pthread_rwlock_rdlock pthread_rwlock_wrlock pthread_rwlock_unlock \
+    __cxa_guard_acquire __cxa_guard_release __cxa_guard_abort";
+
 fn main() {
-    // LLVM gets a private libstdc++. A C program then starts without loading one, and a C++ program's copy is loaded
-    // late enough to use the program's own `operator new`.
-    let compiler = std::env::var("CXX").unwrap_or_else(|_| "c++".into());
-    let found = Command::new(&compiler).arg("-print-file-name=libstdc++.a").output();
-    let found = found.unwrap_or_else(|error| panic!("cannot run {compiler}: {error}; `make build` installs it"));
-    let library = std::path::PathBuf::from(String::from_utf8_lossy(&found.stdout).trim());
-    println!("cargo::rustc-link-search=native={}", library.parent().unwrap_or(&library).display());
-    println!("cargo::rustc-link-lib=static=stdc++");
-    println!("cargo::rustc-link-arg-bins=-Wl,--exclude-libs=libstdc++.a");
-    // A debugger finds compiled code through these, even if the executable is stripped.
-    for symbol in ["__jit_debug_descriptor", "__jit_debug_register_code"] {
-        println!("cargo::rustc-link-arg-bins=-Wl,--export-dynamic-symbol={symbol}");
+    let argument = |argument: &str| println!("cargo::rustc-link-arg-bins={argument}");
+    // The loader refuses to open an executable, but the kernel starts any shared library that has an entry point.
+    argument("-shared");
+    argument(&installed("Scrt1.o").display().to_string());
+    argument("-Wl,--entry=_start,-Bsymbolic,--no-undefined");
+    // Each shared library would lengthen the start of every program.
+    for name in ["stdc++", "z", "zstd"] {
+        let folder = installed(&format!("lib{name}.a")).with_file_name("");
+        println!("cargo::rustc-link-search=native={}", folder.display());
+        println!("cargo::rustc-link-lib=static:-bundle={name}");
     }
-    // See `host::exit`.
-    println!("cargo::rustc-link-arg-bins=-Wl,--wrap=__cxa_atexit");
-    let script = concat!(env!("CARGO_MANIFEST_DIR"), "/src/host/llvm_constructors.ld");
-    println!("cargo::rustc-link-arg-bins=-T{script}");
-    println!("cargo::rerun-if-changed={script}");
+    // The code generator calls these for wide atomic operations, and a program may not have linked them.
+    argument(&format!("-Wl,--whole-archive,{},--no-whole-archive", installed("libatomic.a").display()));
+    WRAPPED.split(' ').for_each(|name| argument(&format!("-Wl,--wrap={name}")));
+    for (option, file) in [("-T", "sections.ld"), ("-Wl,--version-script=", "exports.map")] {
+        let path = format!("{}/src/host/{file}", env!("CARGO_MANIFEST_DIR"));
+        argument(&format!("{option}{path}"));
+        println!("cargo::rerun-if-changed={path}");
+    }
     println!("cargo::rerun-if-env-changed=CXX");
+}
+
+/// Where the C++ compiler finds the file `name`.
+fn installed(name: &str) -> PathBuf {
+    let compiler = std::env::var("CXX").unwrap_or_else(|_| "c++".into());
+    let found = Command::new(&compiler).arg(format!("-print-file-name={name}")).output();
+    let found = found.unwrap_or_else(|error| panic!("cannot run {compiler}: {error}; `make build` installs it"));
+    let path = PathBuf::from(String::from_utf8_lossy(&found.stdout).trim());
+    assert!(path.is_absolute(), "{compiler} does not find {name}; `make build` installs it");
+    path
 }

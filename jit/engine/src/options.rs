@@ -11,6 +11,7 @@ use crate::cache::Cache;
 use crate::error::FAILURE_STATUS;
 use crate::journal::Listener;
 use crate::policy::{GainOverCost, Policy, Thresholds, Tier};
+use crate::process::flush_program_streams;
 
 /// How the engine learns what the program does.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
@@ -120,10 +121,8 @@ impl Options {
 }
 
 fn print_and_exit(error: &Error) -> ! {
-    // SAFETY: flushing every stream is always allowed. The program's exit handlers are not run, as it did not exit.
-    unsafe {
-        libc::fflush(std::ptr::null_mut());
-        eprintln!("samovar: {error}");
-        libc::_exit(FAILURE_STATUS)
-    }
+    flush_program_streams();
+    eprintln!("samovar: {error}");
+    // SAFETY: always allowed. The program's exit handlers are not run, as it did not exit.
+    unsafe { libc::_exit(FAILURE_STATUS) }
 }

@@ -20,6 +20,9 @@ const READ_SECONDS: u64 = 2;
 const SIGNALS: [c_int; 6] = [SIGSEGV, SIGABRT, SIGBUS, SIGILL, SIGFPE, SIGTRAP];
 const HANDLER_STACK_BYTES: usize = 48 << 10;
 
+type Wrapper = fn(&mut dyn FnMut());
+
+static WRAPPER: OnceLock<Wrapper> = OnceLock::new();
 static ON_FAILURE: OnceLock<fn(&str) -> !> = OnceLock::new();
 /// The number of threads that are reading.
 static READERS: Mutex<usize> = Mutex::new(0);
@@ -70,7 +73,17 @@ pub(crate) fn reading<T>(file: &str, size: usize, read: impl FnOnce() -> T) -> T
 /// Runs `generate`, so that a fatal error in it is reported as one of compiling `subject`.
 pub(crate) fn generating<T>(subject: &str, generate: impl FnOnce() -> T) -> T {
     let _activity = ActivityScope(ACTIVITY.replace(Activity::Generating(subject)));
-    generate()
+    let Some(wrapper) = WRAPPER.get() else { return generate() };
+    let (mut generate, mut result) = (Some(generate), None);
+    wrapper(&mut || result = generate.take().map(|generate| generate()));
+    result.expect("the wrapper runs what it is given")
+}
+
+/// From now on, has `wrapper` run the code generator, which it must do once. Only the first call has an effect.
+///
+/// What it is given shares nothing with other threads but the heap and what LLVM's own locks protect.
+pub fn wrap_generation(wrapper: Wrapper) {
+    WRAPPER.get_or_init(|| wrapper);
 }
 
 struct ActivityScope(Activity);

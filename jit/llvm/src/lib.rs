@@ -20,7 +20,7 @@ pub use compiler::{Compiler, Effort, Notes, Object, Symbols};
 pub use cpu::Cpu;
 pub use emit::{Format, emit};
 pub use error::Error;
-pub use guard::guard_reader;
+pub use guard::{guard_reader, wrap_generation};
 pub use machine::before_first_use;
 pub use orc::{LinkError, Linker, SectionMemory};
 pub use rewrite::rewrite;

@@ -1,6 +1,6 @@
 //! LLVM's static constructors run when LLVM is first needed, which in a short run is never.
 //!
-//! They take milliseconds, and touch pages all over the executable. `llvm_constructors.ld` sets them apart.
+//! They take milliseconds, and touch pages all over the executable. `sections.ld` sets them apart.
 
 unsafe extern "C" {
     static samovar_llvm_constructors_start: extern "C" fn();

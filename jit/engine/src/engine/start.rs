@@ -1,6 +1,5 @@
 //! Starting and ending a program as the C library's start-up code does.
 
-use std::arch::naked_asm;
 use std::convert::Infallible;
 use std::ffi::{OsString, c_char, c_int, c_void};
 use std::os::unix::ffi::OsStrExt;
@@ -10,7 +9,7 @@ use std::sync::{Arc, OnceLock};
 use super::settle;
 use crate::jobs::Core;
 use crate::link::{DSO_HANDLE, Link, Phase};
-use crate::process::{self, Stack, ThreadState, in_engine, with_private_heap};
+use crate::process::{self, call_program, in_engine, run_exit_hook};
 use crate::{Error, Result};
 
 unsafe extern "C" {
@@ -23,16 +22,10 @@ unsafe extern "C" {
 }
 
 /// The program that owns this process.
-struct Program {
-    core: Arc<Core>,
-    pid: u32,
-    at_exit: Box<dyn Fn() + Send + Sync>,
-}
-
-static PROGRAM: OnceLock<Program> = OnceLock::new();
+static PROGRAM: OnceLock<Arc<Core>> = OnceLock::new();
 
 pub(super) fn running() -> Option<&'static Core> {
-    PROGRAM.get().map(|program| &*program.core)
+    PROGRAM.get().map(|core| &**core)
 }
 
 /// An `argv` that the program may change and keep, with its strings in a row as the kernel lays them out.
@@ -54,14 +47,8 @@ impl Arguments {
     /// Calls `function`, which takes some or all of the parameters of `main`, as the program.
     unsafe fn call(&self, function: usize) -> usize {
         // SAFETY: the caller's promise.
-        with_private_heap(false, || unsafe { call_program(self.0.len() - 1, self.0.as_ptr(), environ, function) })
+        unsafe { call_program([self.0.len() - 1, self.0.as_ptr() as usize, environ as usize], function) }
     }
-}
-
-/// Calls `function` from a frame that looks like the first of its thread, so that unwinding never meets the engine's.
-#[unsafe(naked)]
-unsafe extern "C" fn call_program(_: usize, _: *const *mut c_char, _: *mut *mut c_char, function: usize) -> usize {
-    naked_asm!(".cfi_startproc", ".cfi_undefined rip", "push rax", "call rcx", "pop rcx", "ret", ".cfi_endproc")
 }
 
 /// Runs the program's constructors and `main`, and exits. Both may do anything.
@@ -75,8 +62,10 @@ pub(super) unsafe fn become_program(
     extern "C" fn exiting(_: c_int, _: *mut c_void) {
         run_exit_hook();
     }
-    let program = Program { core: core.clone(), pid: std::process::id(), at_exit };
-    PROGRAM.set(program).map_err(|_| Error::Internal("this process already belongs to a program".into()))?;
+    if !process::set_exit_hook(at_exit) {
+        return Err(Error::Internal("this process already belongs to a program".into()));
+    }
+    PROGRAM.get_or_init(|| core.clone());
     let arguments = Arguments::new(args);
     process::grow_main_stack();
     process::grow_default_stack();
@@ -92,22 +81,9 @@ pub(super) unsafe fn become_program(
         *libc::__errno_location() = 0;
         construct(&core, &mut initialized, &arguments)?;
         let status = arguments.call(main) as u32;
-        with_private_heap(false, || {
-            call_program(status as usize, null_mut(), null_mut(), libc::exit as *const () as usize)
-        });
+        call_program([status as usize, 0, 0], libc::exit as *const () as usize);
     }
     unreachable!("exit does not return")
-}
-
-/// A child of the program leaves the hook to its parent.
-pub(super) extern "C" fn run_exit_hook() {
-    if let Some(program) = PROGRAM.get().filter(|program| program.pid == std::process::id()) {
-        // The program may be exiting from a signal handler's small stack.
-        let _state = ThreadState::put_aside();
-        with_private_heap(true, || {
-            Stack::new().map_or_else(|_| (program.at_exit)(), |mut stack| stack.run(&program.at_exit))
-        });
-    }
 }
 
 /// Resolves ifuncs, and runs or registers the initializers after the first `initialized`. They may do anything.
@@ -123,10 +99,10 @@ pub(super) unsafe fn construct(core: &Core, initialized: &mut usize, arguments: 
     if !destructors.is_empty() {
         // An executable may keep its own registrations from the C library, so the library's function is looked up.
         let register = in_engine(|| core.image().libraries.find("__cxa_atexit")).expect("the C library has it");
-        let handle = dso_handle(core).unwrap_or(0) as *mut _;
+        let handle = dso_handle(core).unwrap_or(0);
         for destructor in destructors {
             // SAFETY: these are the arguments of `__cxa_atexit`.
-            unsafe { call_program(destructor, null_mut(), handle, register) };
+            unsafe { call_program([destructor, 0, handle], register) };
         }
     }
     for constructor in in_engine(|| functions_of(core, &link, Phase::Start, first))? {
@@ -164,6 +140,6 @@ fn dso_handle(core: &Core) -> Option<usize> {
 pub(super) fn finalize(core: &Core) {
     if let Some(handle) = dso_handle(core) {
         // SAFETY: handlers exist only if the embedder has run the code, and so has vouched for it.
-        with_private_heap(false, || unsafe { __cxa_finalize(handle) });
+        unsafe { __cxa_finalize(handle) };
     }
 }

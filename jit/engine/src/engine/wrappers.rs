@@ -4,8 +4,8 @@ use std::ffi::{c_char, c_int, c_void};
 use std::sync::Once;
 
 use super::settle;
-use super::start::{run_exit_hook, running};
-use crate::process::{__tls_get_addr, TlsIndex, host, in_engine, with_grown_stack, with_private_heap};
+use super::start::running;
+use crate::process::{__tls_get_addr, TlsIndex, host, in_engine, run_exit_hook, with_grown_stack, with_private_heap};
 
 /// The wrapper that stands for `name`.
 pub(super) fn find(name: &str) -> Option<usize> {

@@ -6,13 +6,13 @@
 //!
 //! Locks are taken only inside [`in_engine`], where no signal handler or `fork` can meet them held, and in this order:
 //!
-//! 1. the foreground, or the monitor's state
+//! 1. the foreground
 //! 2. the sampler
 //! 3. the functions
 //! 4. the image
 //! 5. one of: the program, the store, the journal, a function's values
 //!
-//! Only those of the first rank are held while code is compiled, so a first call never waits for the monitor's job.
+//! Only the first is held while code is compiled, so a first call never waits for the monitor's job.
 
 pub(crate) mod bodies;
 pub(crate) mod counting;

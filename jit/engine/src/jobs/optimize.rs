@@ -15,7 +15,7 @@ use crate::compile::{self, Job};
 use crate::functions::State;
 use crate::journal::{Event, EventKind};
 use crate::policy::versions;
-use crate::process::has_spare_core;
+use crate::process::{give_way, has_spare_core};
 use crate::{Error, Result, lock};
 
 /// Why a job is done.
@@ -118,8 +118,18 @@ fn run_passes(core: &Core, symbol: Symbol, func: Function, view: &View, facts: &
     }
     Ok(match &core.options.observer {
         Some(observer) => pipeline.optimize(symbol, func, view, facts, &mut *lock(observer)),
-        None => pipeline.optimize(symbol, func, view, facts, &mut ()),
+        None => pipeline.optimize(symbol, func, view, facts, &mut GivingWay),
     }?)
+}
+
+/// Keeps a `fork` from waiting for more than one pass.
+struct GivingWay;
+
+impl samovar_opt::Observer for GivingWay {
+    fn permit(&mut self, _: Symbol, _: &'static str) -> bool {
+        give_way();
+        true
+    }
 }
 
 /// Facts need every body read, so a large program goes without them until it has run for a while.

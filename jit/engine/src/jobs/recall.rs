@@ -13,6 +13,7 @@ use crate::compile::{Compiled, Job, Layout, Role};
 use crate::functions::Counters;
 use crate::link::Link;
 use crate::policy::versions;
+use crate::process::has_first_rights;
 use crate::{Result, lock};
 
 /// Opens the cache for `link`. Only a sealed program has all of its inputs, and so a key.
@@ -23,8 +24,11 @@ pub(crate) fn open(core: &Core, link: &Link) {
         && options.observer.is_none()
         && options.profile.is_none()
         && !options.keeps_profile;
-    *lock(&core.store) =
-        options.cache.as_ref().filter(|_| options.sealed && is_plain && !core.is_debugged).and_then(|cache| {
+    *lock(&core.store) = options
+        .cache
+        .as_ref()
+        .filter(|_| options.sealed && is_plain && !core.is_debugged && has_first_rights())
+        .and_then(|cache| {
             let passes: Vec<&str> = options.pipeline.passes().iter().map(|pass| pass.name).collect();
             let cpu = (options.cpu.name(), options.cpu.features());
             Store::open(
@@ -131,7 +135,7 @@ pub(super) fn restore_counts(core: &Core, link: &Link, symbol: Symbol, table: &[
 
 /// Writes the cache. A failure only means that the next run starts cold.
 pub(crate) fn save(core: &Core) {
-    if lock(&core.store).is_none() {
+    if lock(&core.store).is_none() || !has_first_rights() {
         return;
     }
     let all = core.functions().all_counters().to_vec();

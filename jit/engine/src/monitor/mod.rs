@@ -9,6 +9,7 @@ use std::sync::{Arc, Mutex};
 use std::time::{Duration, Instant};
 
 use rustc_hash::FxHashSet;
+use samovar_ir::Symbol;
 use sampling::Sampling;
 use watch::Watch;
 
@@ -17,7 +18,7 @@ use crate::functions::Transition;
 use crate::jobs::optimize::{Purpose, optimize, record_failure};
 use crate::jobs::{Core, recall};
 use crate::policy::{Tier, pace, versions};
-use crate::process::{EngineThread, FollowsForks, has_spare_core, in_engine, is_last_thread, take_over_exit};
+use crate::process::{EngineThread, Follower, has_spare_core, in_engine, is_last_thread, take_over_exit};
 use crate::{Result, lock};
 
 /// The handle to one engine's monitor.
@@ -25,8 +26,10 @@ pub(crate) struct Monitor {
     pub core: Arc<Core>,
     thread: Mutex<Option<EngineThread>>,
     has_started: AtomicBool,
-    /// Kept outside the thread, so that the monitor of a forked child carries on from it.
+    /// Kept outside the thread, so that the monitor of a forked child carries on from it, unless a job had it.
     state: Mutex<Option<State>>,
+    /// The function whose calls wait for the job in hand.
+    held: Mutex<Option<Symbol>>,
     sampling: Mutex<Sampling>,
     /// One once the thread is to end. It sleeps on this word, which unlike a lock cannot be held across a fork.
     is_stopping: AtomicU32,
@@ -50,21 +53,22 @@ enum Step {
 
 impl Monitor {
     pub fn new(core: Arc<Core>) -> Result<Monitor> {
-        let (sampling, (thread, has_started, state, is_stopping)) = (Sampling::new(&core)?.into(), Default::default());
-        Ok(Monitor { core, thread, has_started, state, sampling, is_stopping })
+        let (sampling, (thread, has_started, state, held, is_stopping)) =
+            (Sampling::new(&core)?.into(), Default::default());
+        Ok(Monitor { core, thread, has_started, state, held, sampling, is_stopping })
     }
 
     /// Starts the thread if one is wanted. If there is none to be had, the next call tries again.
     pub fn start(self: &Arc<Self>) {
         if !self.has_started.load(Ordering::Relaxed) && self.core.options.has_monitor() {
-            in_engine(|| self.spawn());
+            in_engine(|| self.spawn(pace::SHORTEST_PAUSE));
         }
     }
 
-    fn spawn(self: &Arc<Self>) {
+    fn spawn(self: &Arc<Self>, delay: Duration) {
         let (mut thread, monitor) = (lock(&self.thread), self.clone());
         if thread.is_none() && self.is_stopping.load(Ordering::SeqCst) == 0 {
-            *thread = EngineThread::spawn(c"samovar-monitor", move || monitor.run()).ok();
+            *thread = EngineThread::spawn(move || monitor.run(delay)).ok();
             self.has_started.store(thread.is_some(), Ordering::Relaxed);
         }
     }
@@ -72,8 +76,7 @@ impl Monitor {
     /// Waits for the job in hand, and ends the thread.
     pub fn stop(&self) {
         self.is_stopping.store(1, Ordering::SeqCst);
-        // SAFETY: the word is a live, aligned `u32`.
-        unsafe { libc::syscall(libc::SYS_futex, &self.is_stopping, libc::FUTEX_WAKE | libc::FUTEX_PRIVATE_FLAG, 1) };
+        self.wake();
         in_engine(|| lock(&self.thread).take()).into_iter().for_each(EngineThread::join);
     }
 
@@ -82,14 +85,15 @@ impl Monitor {
         lock(&self.sampling).collect(&self.core);
     }
 
-    fn run(&self) {
+    fn run(&self, delay: Duration) {
+        self.sleep(delay);
         let (mut pause, stops_program) = (pace::SHORTEST_PAUSE, !has_spare_core());
         while self.is_stopping.load(Ordering::SeqCst) == 0 {
             if is_last_thread() {
                 return take_over_exit();
             }
             let started = Instant::now();
-            match in_engine(|| self.step(lock(&self.state).get_or_insert_with(State::new))) {
+            match in_engine(|| self.with_state(|state| self.step(state))) {
                 Step::Worked => continue,
                 step => {
                     let taken = if stops_program { started.elapsed() } else { Duration::ZERO };
@@ -98,6 +102,24 @@ impl Monitor {
             }
             self.sleep(pause);
         }
+    }
+
+    /// No lock is held meanwhile, as a `fork` may leave a job behind.
+    fn with_state<T>(&self, work: impl FnOnce(&mut State) -> T) -> T {
+        let mut state = lock(&self.state).take().unwrap_or_else(State::new);
+        let result = work(&mut state);
+        *lock(&self.state) = Some(state);
+        result
+    }
+
+    fn wake(&self) {
+        // SAFETY: the word is a live, aligned `u32`.
+        unsafe { libc::syscall(libc::SYS_futex, &self.is_stopping, libc::FUTEX_WAKE | libc::FUTEX_PRIVATE_FLAG, 1) };
+    }
+
+    fn release_calls(&self) {
+        let held = lock(&self.held).take();
+        let _ = held.map(|symbol| self.core.apply(&self.core.link(), symbol, Transition::Release));
     }
 
     fn sleep(&self, pause: Duration) {
@@ -136,8 +158,9 @@ impl Monitor {
                 outcome.inspect_err(|error| record_failure(core, job.symbol(), error, started)).unwrap_or(false);
             let _ = has_looked.then(|| optimize(core, job, purpose));
         } else if matches!(job, Job::Recompile(_)) && versions::holds_calls(state.has_spare_core, core.options.sealed) {
+            *lock(&self.held) = Some(job.symbol());
             let _ = core.apply(&link, job.symbol(), Transition::Hold).and_then(|()| optimize(core, job, Purpose::Run));
-            let _ = core.apply(&link, job.symbol(), Transition::Release);
+            self.release_calls();
         } else {
             let _ = optimize(core, job, Purpose::Run);
         }
@@ -177,11 +200,17 @@ impl State {
     }
 }
 
-impl FollowsForks for Monitor {
+impl Follower for Monitor {
     fn resume_in_child(self: Arc<Self>) {
         lock(&self.sampling).forget_after_fork();
+        self.release_calls();
         if lock(&self.thread).take().is_some() {
-            self.spawn();
+            self.spawn(pace::CHILD_DELAY);
         }
+    }
+
+    fn prepare_to_park(&self) {
+        self.wake();
+        self.release_calls();
     }
 }

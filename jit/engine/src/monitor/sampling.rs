@@ -1,6 +1,5 @@
 //! Running the sampler, and crediting each sample to the code that it fell in.
 
-use std::sync::mpsc;
 use std::time::Instant;
 
 use rustc_hash::FxHashMap;
@@ -10,7 +9,7 @@ use crate::functions::Version;
 use crate::jobs::{Core, bodies};
 use crate::journal::{Event, EventKind};
 use crate::policy::pace::{self, BASELINE_SPEED, Review, SAMPLE_BATCH, TELLING_SAMPLES};
-use crate::process::EngineThread;
+use crate::process::in_passing_task;
 use crate::{Error, Result};
 
 /// One engine's sampler.
@@ -134,9 +133,7 @@ fn check_harmless(core: &Core) -> Result<()> {
 /// Samples every thread but the calling one.
 fn start_sampler(frequency: u64) -> Result<Sampler> {
     // SAFETY: the call takes no pointer.
-    let (monitor, (sender, receiver)) = (unsafe { libc::gettid() } as u32, mpsc::channel());
-    // SAFETY: the thread does nothing else.
-    let open = move || _ = sender.send(unsafe { Sampler::start_and_close_descriptors(frequency, &[monitor]) });
-    EngineThread::spawn(c"samovar-sampler", open)?.join();
-    receiver.recv().map_err(|_| Error::Internal("the sampler did not start".into()))?.map_err(Error::Sampler)
+    let monitor = unsafe { libc::gettid() } as u32;
+    // SAFETY: the task does nothing else.
+    in_passing_task(|| unsafe { Sampler::start_and_close_descriptors(frequency, &[monitor]) })?.map_err(Error::Sampler)
 }

@@ -13,6 +13,8 @@ pub const NOTICEABLE_WORK: f64 = 1000.0;
 
 /// The pause between looks while baseline code is busy.
 pub const SHORTEST_PAUSE: Duration = Duration::from_micros(250);
+/// The pause before the first look in a forked child, as most are soon gone.
+pub const CHILD_DELAY: Duration = Duration::from_millis(4);
 /// What the pause grows to while it is not.
 const LONGEST_PAUSE: Duration = Duration::from_millis(16);
 /// A look that stops the program is followed by a pause this many times as long.

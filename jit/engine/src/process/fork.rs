@@ -1,21 +1,28 @@
-//! Surviving `fork`: it waits until no thread is inside an engine, and the child gets monitors of its own.
+//! Surviving `fork`: it waits at the [gate](super::gate), and the child gets monitors of its own.
 
 use std::cell::Cell;
 use std::mem::ManuallyDrop;
-use std::sync::{Arc, Mutex, Once, PoisonError, RwLock, RwLockReadGuard, RwLockWriteGuard, Weak};
+use std::sync::atomic::{AtomicU32, Ordering};
+use std::sync::{Arc, Mutex, Once, RwLockWriteGuard, Weak};
 
-use super::boundary::ThreadState;
-use super::{in_engine, thread};
+use super::boundary::{ThreadState, is_inside};
+use super::{exit_hook, gate, in_engine, is_guest, thread};
 use crate::lock;
 
-/// Shared by the threads that are inside an engine, and held alone by one that forks.
-static GATE: RwLock<()> = RwLock::new(());
-static FOLLOWERS: Mutex<Vec<Weak<dyn FollowsForks>>> = Mutex::new(Vec::new());
+/// What runs before a fork, and after it in the parent and in the child.
+pub(super) const HANDLERS: [extern "C" fn(); 3] = [prepare, resume, resume_in_child];
 
-/// Something with a thread, which a child process does not inherit.
-pub(crate) trait FollowsForks: Send + Sync {
-    /// Runs in the child, inside the engine.
+static FOLLOWERS: Mutex<Vec<Weak<dyn Follower>>> = Mutex::new(Vec::new());
+/// The process whose memory this is.
+static OWNER: AtomicU32 = AtomicU32::new(0);
+
+/// Something with a thread. Both methods run inside the engine.
+pub(crate) trait Follower: Send + Sync {
+    /// Starts the thread again in a child process, which does not inherit it.
     fn resume_in_child(self: Arc<Self>);
+
+    /// Wakes the thread, and sees to it that nothing waits for its job.
+    fn prepare_to_park(&self);
 }
 
 /// What a thread holds from just before its `fork` until just after.
@@ -26,34 +33,51 @@ thread_local! {
     static FORKING: Cell<Option<Forking>> = const { Cell::new(None) };
 }
 
-pub(super) fn hold_off() -> RwLockReadGuard<'static, ()> {
-    GATE.read().unwrap_or_else(PoisonError::into_inner)
-}
-
 /// Keeps `follower` working in the children of this process.
-pub(crate) fn follow_forks(follower: Weak<dyn FollowsForks>) {
+pub(crate) fn follow_forks(follower: Weak<dyn Follower>) {
     static REGISTERED: Once = Once::new();
-    // SAFETY: the handlers are plain functions that live as long as the process.
-    REGISTERED.call_once(|| _ = unsafe { libc::pthread_atfork(Some(prepare), Some(resume), Some(resume_in_child)) });
+    OWNER.store(std::process::id(), Ordering::Relaxed);
+    if !is_guest() {
+        // SAFETY: the handlers are plain functions that live as long as the process.
+        REGISTERED
+            .call_once(|| _ = unsafe { libc::pthread_atfork(Some(prepare), Some(resume), Some(resume_in_child)) });
+    }
     let mut followers = lock(&FOLLOWERS);
     followers.retain(|known| known.strong_count() > 0);
     followers.push(follower);
 }
 
-extern "C" fn prepare() {
-    // A signal handler that made a first call would wait at the gate for ever.
-    let state = ThreadState::put_aside();
-    FORKING.set(Some(ManuallyDrop::new((GATE.write().unwrap_or_else(PoisonError::into_inner), state))));
+/// Whether this process was made without the handlers, and so may only have borrowed its parent's memory.
+pub(super) fn is_vfork_child() -> bool {
+    OWNER.load(Ordering::Relaxed) != std::process::id()
 }
 
-extern "C" fn resume() {
+pub(super) fn for_each_follower(visit: impl FnMut(Arc<dyn Follower>)) {
+    lock(&FOLLOWERS).iter().filter_map(Weak::upgrade).for_each(visit);
+}
+
+pub(super) extern "C" fn prepare() {
+    // The handler of a crash in the engine would wait for its own thread.
+    if !is_inside() {
+        // So would a signal handler that made a first call.
+        let state = ThreadState::put_aside();
+        FORKING.set(Some(ManuallyDrop::new((gate::close(), state))));
+    }
+}
+
+pub(super) extern "C" fn resume() {
     drop(FORKING.take().map(ManuallyDrop::into_inner));
 }
 
-extern "C" fn resume_in_child() {
-    resume();
+pub(super) extern "C" fn resume_in_child() {
+    exit_hook::forget_in_child();
+    let Some((gate, _state)) = FORKING.take().map(ManuallyDrop::into_inner) else { return };
+    drop(gate);
+    OWNER.store(std::process::id(), Ordering::Relaxed);
     in_engine(|| {
-        thread::watch_main_thread();
-        lock(&FOLLOWERS).iter().filter_map(Weak::upgrade).for_each(FollowsForks::resume_in_child);
+        if !is_guest() {
+            thread::watch_main_thread();
+        }
+        for_each_follower(Follower::resume_in_child);
     });
 }

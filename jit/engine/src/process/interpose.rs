@@ -3,11 +3,12 @@
 //! The loader prefers what was loaded first, and the C library was there before the program. So the places where
 //! libraries hold the address of such a symbol, `optind` or `argp_program_version` for example, are written anew.
 
-use std::ffi::{CStr, c_int, c_void};
+use std::ffi::{CStr, c_void};
 
 use object::LittleEndian as LE;
 use object::elf::{self, Dyn64, Rela64, Sym64};
 
+use super::libraries::for_each_library;
 use super::mapping::PAGE;
 
 /// A word in a library that holds the address of a symbol, plus an addend.
@@ -75,20 +76,4 @@ unsafe fn collect<T>(
             }
         }
     }
-}
-
-/// Shows `visit` the executable and then each loaded library, with its program headers.
-pub fn for_each_library(mut visit: impl FnMut(&libc::dl_phdr_info, &[libc::Elf64_Phdr])) {
-    type Visit<'a> = &'a mut dyn FnMut(&libc::dl_phdr_info, &[libc::Elf64_Phdr]);
-    extern "C" fn forward(library: *mut libc::dl_phdr_info, _: usize, visit: *mut c_void) -> c_int {
-        // SAFETY: the loader describes an object with that many headers, and `visit` is the one below.
-        unsafe {
-            let headers = std::slice::from_raw_parts((*library).dlpi_phdr, (*library).dlpi_phnum.into());
-            (*visit.cast::<Visit>())(&*library, headers);
-        }
-        0
-    }
-    let mut visit: Visit = &mut visit;
-    // SAFETY: `forward` expects a `Visit`.
-    unsafe { libc::dl_iterate_phdr(Some(forward), (&raw mut visit).cast()) };
 }

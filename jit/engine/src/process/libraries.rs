@@ -1,6 +1,6 @@
 //! Shared libraries, and finding symbols in them.
 
-use std::ffi::{CStr, CString, c_void};
+use std::ffi::{CStr, CString, c_int, c_void};
 use std::fs::File;
 use std::io::Write;
 use std::os::fd::{AsRawFd, FromRawFd};
@@ -11,7 +11,7 @@ use std::sync::atomic::{AtomicUsize, Ordering};
 use rustc_hash::{FxHashMap, FxHashSet};
 
 use super::shared_object::{self, TlsBlock};
-use super::{for_each_library, host, support};
+use super::{Loaded, host, is_guest, support};
 use crate::{Error, Result};
 
 /// An open shared library, whose symbols all later ones can see.
@@ -120,6 +120,9 @@ impl Libraries {
 
     /// The address that an import of `name` gets.
     pub fn find(&self, name: &str) -> Option<usize> {
+        if is_guest() {
+            return (self.wrappers)(name).or_else(|| Loaded::of_program().find_in_program(name));
+        }
         let unwrapped = || self.find_in_named(name).or_else(|| host()?.routed(name));
         (self.wrappers)(name).or_else(unwrapped).or_else(|| look_up(libc::RTLD_DEFAULT, name))
     }
@@ -130,6 +133,9 @@ impl Libraries {
 
     /// Looks up the code generator's routines now. Later, another thread may hold the loader's lock and wait for ours.
     pub fn prepare_support(&mut self) {
+        if is_guest() {
+            return;
+        }
         let missing = support::names().filter(|name| !self.support.contains_key(name));
         let found: Vec<_> = missing.filter_map(|name| self.find(&name).map(|address| (name, address))).collect();
         self.support.extend(found);
@@ -137,6 +143,9 @@ impl Libraries {
 
     /// As [`find`](Self::find), for a routine that the code generator calls although the program does not import it.
     pub fn find_support(&mut self, name: &str) -> Option<usize> {
+        if is_guest() {
+            return Loaded::of_program().find(name);
+        }
         if !self.support.contains_key(name) {
             if name.starts_with("__atomic_") && self.find(name).is_none() {
                 self.named.extend(Library::open(Path::new("libatomic.so.1")));
@@ -188,4 +197,20 @@ fn look_up(handle: *mut c_void, name: &str) -> Option<usize> {
         unsafe { libc::dlerror() };
     }
     (address != 0).then_some(address)
+}
+
+/// Shows `visit` each object in the engine's namespace, with its program headers.
+pub(super) fn for_each_library(mut visit: impl FnMut(&libc::dl_phdr_info, &[libc::Elf64_Phdr])) {
+    type Visit<'a> = &'a mut dyn FnMut(&libc::dl_phdr_info, &[libc::Elf64_Phdr]);
+    extern "C" fn forward(library: *mut libc::dl_phdr_info, _: usize, visit: *mut c_void) -> c_int {
+        // SAFETY: the loader describes an object with that many headers, and `visit` is the one below.
+        unsafe {
+            let headers = std::slice::from_raw_parts((*library).dlpi_phdr, (*library).dlpi_phnum.into());
+            (*visit.cast::<Visit>())(&*library, headers);
+        }
+        0
+    }
+    let mut visit: Visit = &mut visit;
+    // SAFETY: `forward` expects a `Visit`.
+    unsafe { libc::dl_iterate_phdr(Some(forward), (&raw mut visit).cast()) };
 }

@@ -1,6 +1,7 @@
 //! Stacks: one for compiling on, and more room on the program's, since baseline frames are larger than native ones.
 
 use std::mem::MaybeUninit;
+use std::ops::Range;
 use std::panic::{AssertUnwindSafe, catch_unwind, resume_unwind};
 
 use super::Mapping;
@@ -22,6 +23,11 @@ impl Stack {
         let mapping = Mapping::new(ENGINE_STACK)?;
         mapping.protect(mapping.range().start..mapping.range().start + PAGE, libc::PROT_NONE)?;
         Ok(Stack(mapping))
+    }
+
+    /// The usable part.
+    pub fn range(&self) -> Range<usize> {
+        self.0.range().start + PAGE..self.0.range().end
     }
 
     pub fn run<T>(&mut self, work: impl FnOnce() -> T) -> T {

@@ -1,6 +1,6 @@
 //! The engine's own threads, which the program must never notice.
 
-use std::ffi::{CStr, c_void};
+use std::ffi::{c_int, c_void};
 use std::mem::MaybeUninit;
 use std::os::unix::fs::MetadataExt;
 use std::ptr::null_mut;
@@ -8,55 +8,106 @@ use std::sync::OnceLock;
 use std::sync::atomic::{AtomicBool, AtomicU64, Ordering};
 
 use super::stacks::ENGINE_STACK;
-use super::with_private_heap;
+use super::{Stack, is_guest, lodger};
 use crate::{Error, Result};
 
 static MAIN_THREAD_HAS_EXITED: AtomicBool = AtomicBool::new(false);
 /// The signals that it had blocked by then, as the kernel numbers them.
 static LAST_SIGNAL_MASK: AtomicU64 = AtomicU64::new(0);
 
-/// A thread that takes no signals and never uses the program's allocator.
-///
-/// The standard library's threads allocate before their closure starts, which is too early to choose a heap.
-pub(crate) struct EngineThread(libc::pthread_t);
+/// What makes a task a thread of this process.
+pub(super) const THREAD_FLAGS: c_int = libc::CLONE_VM
+    | libc::CLONE_FS
+    | libc::CLONE_FILES
+    | libc::CLONE_SIGHAND
+    | libc::CLONE_THREAD
+    | libc::CLONE_SYSVSEM;
 
-type Work = Box<dyn FnOnce() + Send>;
+/// The thread of a monitor, which takes no signals. A guest's has no handle, as it never ends.
+pub(crate) struct EngineThread(Option<libc::pthread_t>);
+
+type Work = Box<dyn Fn() + Send + Sync>;
 
 impl EngineThread {
     /// Must be called inside the engine, whose signal mask and floating-point mode the thread inherits.
-    pub fn spawn(name: &'static CStr, work: impl FnOnce() + Send + 'static) -> Result<EngineThread> {
+    pub fn spawn(work: impl Fn() + Send + Sync + 'static) -> Result<EngineThread> {
         extern "C" fn start(work: *mut c_void) -> *mut c_void {
+            adopt_this_thread();
             // SAFETY: `spawn` gave up the box for this thread to take.
-            with_private_heap(true, || unsafe { Box::from_raw(work.cast::<Work>()) }());
+            let work = unsafe { Box::from_raw(work.cast::<Work>()) };
+            work();
             null_mut()
         }
-        let work: Work = Box::new(move || {
-            // SAFETY: the name is a C string, and the set is a local.
-            unsafe {
-                let mut all = std::mem::zeroed();
-                libc::sigfillset(&mut all);
-                libc::pthread_sigmask(libc::SIG_SETMASK, &all, null_mut());
-                libc::prctl(libc::PR_SET_NAME, name.as_ptr());
-            }
-            work();
-        });
-        let (mut thread, mut attributes) = (0, MaybeUninit::uninit());
-        // SAFETY: the attributes are initialised before use, and `start` takes the box that it is given.
-        let status = unsafe {
-            libc::pthread_attr_init(attributes.as_mut_ptr());
-            libc::pthread_attr_setstacksize(attributes.as_mut_ptr(), ENGINE_STACK);
-            libc::pthread_create(&mut thread, attributes.as_ptr(), start, Box::into_raw(Box::new(work)).cast())
-        };
-        match status {
-            0 => Ok(EngineThread(thread)),
-            code => Err(Error::Resource { what: "a thread", cause: std::io::Error::from_raw_os_error(code) }),
+        if is_guest() {
+            return lodger::start(work).map(|()| EngineThread(None));
         }
+        start_pthread(None, start, Box::into_raw(Box::<Work>::new(Box::new(work))).cast()).map(Some).map(EngineThread)
     }
 
     pub fn join(self) {
         // SAFETY: the thread was made joinable, and `self` is consumed.
-        unsafe { libc::pthread_join(self.0, null_mut()) };
+        self.0.map(|thread| unsafe { libc::pthread_join(thread, null_mut()) });
     }
+}
+
+pub(super) fn start_pthread(
+    stack: Option<&'static Stack>,
+    start: extern "C" fn(*mut c_void) -> *mut c_void,
+    argument: *mut c_void,
+) -> Result<libc::pthread_t> {
+    let (mut thread, mut attributes) = (0, MaybeUninit::uninit());
+    // SAFETY: the attributes are initialised before use, and the stack is never unmapped.
+    let status = unsafe {
+        libc::pthread_attr_init(attributes.as_mut_ptr());
+        match stack.map(Stack::range) {
+            Some(range) => libc::pthread_attr_setstack(attributes.as_mut_ptr(), range.start as *mut _, range.len()),
+            None => libc::pthread_attr_setstacksize(attributes.as_mut_ptr(), ENGINE_STACK),
+        };
+        libc::pthread_create(&mut thread, attributes.as_ptr(), start, argument)
+    };
+    match status {
+        0 => Ok(thread),
+        code => Err(Error::Resource { what: "a thread", cause: std::io::Error::from_raw_os_error(code) }),
+    }
+}
+
+/// Names the calling task, and blocks all of its signals.
+pub(super) fn adopt_this_thread() {
+    // SAFETY: the name is a C string, and the set is a local.
+    unsafe {
+        let mut all = std::mem::zeroed();
+        libc::sigfillset(&mut all);
+        libc::pthread_sigmask(libc::SIG_SETMASK, &all, null_mut());
+        libc::prctl(libc::PR_SET_NAME, c"samovar-monitor".as_ptr());
+    }
+}
+
+/// Whether the kernel has forgotten this process's `task`, which it does a moment after the task's last instruction.
+pub(super) fn has_ended(task: libc::pid_t) -> bool {
+    // SAFETY: signal zero is never sent.
+    unsafe { libc::syscall(libc::SYS_tgkill, libc::getpid(), task, 0) != 0 }
+}
+
+/// Runs `work` in a new task, which borrows this thread's thread-local storage while the kernel makes this one wait.
+///
+/// What `work` changes of the task itself, such as its table of descriptors, ends with it. It must not panic.
+pub(crate) fn in_passing_task<T>(work: impl FnOnce() -> T) -> Result<T> {
+    extern "C" fn start(work: *mut c_void) -> c_int {
+        // SAFETY: the argument is the closure below, whose frame is waiting.
+        unsafe { (*work.cast::<&mut dyn FnMut()>())() };
+        0
+    }
+    let (stack, mut work, mut result) = (Stack::new()?, Some(work), None);
+    let mut run: &mut dyn FnMut() = &mut || result = work.take().map(|work| work());
+    // SAFETY: the stack outlives the task, and only one of the two tasks runs at a time.
+    let task = unsafe {
+        libc::clone(start, stack.range().end as *mut _, THREAD_FLAGS | libc::CLONE_VFORK, (&raw mut run).cast())
+    };
+    let result = result.ok_or_else(|| Error::last_os_error("a thread"))?;
+    while !has_ended(task) {
+        std::thread::yield_now();
+    }
+    Ok(result)
 }
 
 /// Notes when the calling thread, the first of its process, ends by `pthread_exit`.
@@ -80,10 +131,8 @@ pub(crate) fn watch_main_thread() {
 
 /// Lets the calling thread take signals as the program did, since exit handlers run on the last thread to end.
 pub(crate) fn take_over_exit() {
-    // SAFETY: the call only reads one word. A handler that runs here is the program's, and so uses its heap.
-    with_private_heap(false, || unsafe {
-        libc::syscall(libc::SYS_rt_sigprocmask, libc::SIG_SETMASK, &LAST_SIGNAL_MASK, 0usize, 8)
-    });
+    // SAFETY: the call only reads one word.
+    unsafe { libc::syscall(libc::SYS_rt_sigprocmask, libc::SIG_SETMASK, &LAST_SIGNAL_MASK, 0usize, 8) };
 }
 
 /// Whether gdb is attached. Other tracers do not count. Asking takes a descriptor for a moment.

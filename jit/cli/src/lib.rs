@@ -1,8 +1,6 @@
 //! The `samovar` command.
 
-// Rust's own start-up would ignore SIGPIPE and catch SIGSEGV, and both belong to the program.
-#![no_main]
-
+mod attach;
 mod commands;
 mod examples;
 mod host;
@@ -63,7 +61,6 @@ enum Command {
 #[unsafe(no_mangle)]
 extern "C" fn main() -> c_int {
     host::install();
-    samovar_jit::guard_reader(fail);
     let outcome = std::panic::catch_unwind(|| dispatch(std::env::args_os().collect()));
     let outcome = outcome.unwrap_or_else(|_| fail("this is a fault in Samovar; please report it with the input"));
     let status = outcome.unwrap_or_else(|error| fail(&format!("{error:#}")));

@@ -6,3 +6,8 @@ SECTIONS {
     HIDDEN(samovar_llvm_constructors_end = .);
   }
 } INSERT AFTER .init_array;
+
+/* See destructors.rs. */
+SECTIONS {
+  /DISCARD/ : { *(.fini_array .fini_array.*) }
+} INSERT AFTER .text;
