@@ -59,6 +59,21 @@ impl Bitcode {
         Ok((Bitcode { name: name.to_owned(), program, workspaces: Default::default() }, module))
     }
 
+    /// The file of each module, as bitcode of LLVM 22, and the module's position in it.
+    pub fn modules(&self) -> impl Iterator<Item = (&[u8], usize)> {
+        self.program.units().map(|unit| (&**unit.bytes, unit.position))
+    }
+
+    /// Opens again what had those [`modules`](Self::modules). Its symbols are the same.
+    pub fn reopen(name: &str, modules: impl Iterator<Item = (&'static [u8], usize)>) -> Result<Bitcode, Error> {
+        let read = |(file, position): (&'static [u8], usize)| {
+            Unit::read(Arc::new(file.into()), container::modules(file)?.get(position).ok_or("a module is missing")?)
+        };
+        let opened = modules.map(read).collect::<Lifted<_>>().and_then(Program::new);
+        let (program, _) = opened.map_err(|cause| cause.into_error(name, None))?;
+        Ok(Bitcode { name: name.to_owned(), program, workspaces: Default::default() })
+    }
+
     /// Reads and verifies the definition of a symbol of the module that [`open`](Self::open) gave.
     pub fn definition(&self, symbol: Symbol) -> Result<Definition, Error> {
         self.lift(symbol).map_err(|cause| self.error_in(symbol, cause))

@@ -5,11 +5,14 @@ mod commands;
 mod examples;
 mod host;
 mod inputs;
+mod launch;
 mod observer;
 mod report;
+mod settings;
 
 use std::ffi::{OsString, c_int};
 use std::io::Write;
+use std::panic::UnwindSafe;
 use std::path::Path;
 
 use clap::{CommandFactory, Parser, Subcommand};
@@ -61,11 +64,16 @@ enum Command {
 #[unsafe(no_mangle)]
 extern "C" fn main() -> c_int {
     host::install();
-    let outcome = std::panic::catch_unwind(|| dispatch(std::env::args_os().collect()));
-    let outcome = outcome.unwrap_or_else(|_| fail("this is a fault in Samovar; please report it with the input"));
-    let status = outcome.unwrap_or_else(|error| fail(&format!("{error:#}")));
+    let status = or_fail(|| dispatch(std::env::args_os().collect()));
     let _ = std::io::stdout().flush();
     status
+}
+
+/// Ends the process with a message if `work` fails or panics.
+fn or_fail<T>(work: impl FnOnce() -> anyhow::Result<T> + UnwindSafe) -> T {
+    let outcome = std::panic::catch_unwind(work);
+    let outcome = outcome.unwrap_or_else(|_| fail("this is a fault in Samovar; please report it with the input"));
+    outcome.unwrap_or_else(|error| fail(&format!("{error:#}")))
 }
 
 fn dispatch(args: Vec<OsString>) -> anyhow::Result<i32> {

@@ -16,7 +16,7 @@ pub fn pass_names() -> PossibleValuesParser {
     PossibleValuesParser::new(PASSES.iter().map(|pass| pass.name))
 }
 
-#[derive(clap::Args, Clone, Default)]
+#[derive(clap::Args, Clone, Default, serde::Serialize, serde::Deserialize)]
 pub struct PassArgs {
     /// Leave these passes out
     #[arg(long, value_name = "NAME", value_delimiter = ',', value_parser = pass_names(), hide_possible_values = true)]

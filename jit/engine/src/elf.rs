@@ -193,6 +193,36 @@ impl Relocatable {
         self.set_binding(index, elf::STB_LOCAL);
     }
 
+    /// Keeps a symbol out of the dynamic symbol table.
+    pub fn hide(&mut self, index: usize) {
+        self.symbols[index].st_other = elf::STV_HIDDEN;
+    }
+
+    /// Restores the order of symbols that linkers insist on, which changing their bindings upsets.
+    pub fn put_locals_first(&mut self) {
+        let mut order: Vec<usize> = (0..self.symbols.len()).collect();
+        order.sort_by_key(|&index| !self.symbols[index].is_local());
+        let mut new_index = vec![0; order.len()];
+        order.iter().zip(0..).for_each(|(&old, new)| new_index[old] = new);
+        let renumber = |old: u32| new_index.get(old as usize).copied().unwrap_or(old);
+        for section in &mut self.sections {
+            match section.sh_type(LE) {
+                elf::SHT_RELA => {
+                    let table = &mut self.bytes[section.sh_offset(LE) as usize..][..section.sh_size(LE) as usize];
+                    for entry in pod::slice_from_all_bytes_mut::<Rela64<LE>>(table).expect("checked when parsed") {
+                        entry.set_r_info(LE, false, renumber(entry.r_sym(LE, false)), entry.r_type(LE, false));
+                    }
+                }
+                elf::SHT_GROUP => section.sh_info.set(LE, renumber(section.sh_info(LE))),
+                elf::SHT_SYMTAB => {
+                    section.sh_info.set(LE, self.symbols.iter().filter(|it| it.is_local()).count() as u32)
+                }
+                _ => {}
+            }
+        }
+        self.symbols = order.into_iter().map(|old| self.symbols[old]).collect();
+    }
+
     fn set_binding(&mut self, index: usize, binding: u8) {
         let kind = self.symbols[index].st_type();
         self.symbols[index].set_st_info(binding, kind);
@@ -264,24 +294,17 @@ impl Relocatable {
         Ok(())
     }
 
-    /// The index, first contents, size and alignment of each section of thread-local variables.
-    pub fn thread_local_sections(&self) -> impl Iterator<Item = (usize, &[u8], usize, usize)> {
-        let sections =
-            self.sections.iter().enumerate().filter(|(_, it)| it.sh_flags(LE) & u64::from(elf::SHF_TLS) != 0);
-        sections.map(|(index, it)| {
-            let contents = it.data(LE, &*self.bytes).expect("checked when parsed");
-            (index, contents, it.sh_size(LE) as usize, it.sh_addralign(LE).max(1) as usize)
-        })
-    }
-
-    /// Turns those sections into ordinary ones.
-    pub fn forget_thread_local_sections(&mut self) {
-        self.sections.iter_mut().for_each(|it| it.sh_flags.set(LE, it.sh_flags(LE) & !u64::from(elf::SHF_TLS)));
+    pub fn has_thread_local_sections(&self) -> bool {
+        self.sections.iter().any(|section| section.sh_flags(LE) & u64::from(elf::SHF_TLS) != 0)
     }
 
     /// The file, with its symbol and string tables replaced by new ones at the end.
     pub fn finish(mut self) -> Vec<u8> {
         let string_section = self.sections[self.symbol_section].sh_link(LE) as usize;
+        let stored = |section: usize| self.sections[section].data(LE, &*self.bytes).unwrap_or_default();
+        if stored(self.symbol_section) == pod::bytes_of_slice(&self.symbols) && stored(string_section) == self.strings {
+            return self.bytes;
+        }
         let tables = [(self.symbol_section, pod::bytes_of_slice(&self.symbols)), (string_section, &self.strings)];
         for (section, contents) in tables.into_iter().filter(|&(section, _)| section != 0) {
             self.bytes.resize(self.bytes.len().next_multiple_of(8), 0);

@@ -18,6 +18,8 @@ mod image;
 
 mod compile;
 
+mod executable;
+
 mod cache;
 
 mod functions;
@@ -37,10 +39,12 @@ mod ahead_of_time;
 use std::sync::{Mutex, MutexGuard, PoisonError};
 
 pub use ahead_of_time::compile_to_object;
-pub use cache::{Cache, CacheUsage};
+pub use cache::{Cache, CacheUsage, ExecutableKey};
 pub use compile::Job;
 pub use engine::{Engine, FunctionPointer, Scalar};
 pub use error::{Error, FAILURE_STATUS, Result, demangle};
+pub use executable::{Executable, Launch, Linked};
+pub use image::{Header, Resident};
 pub use journal::{Event, EventKind, Listener, LlvmUse, Stats};
 pub use link::{Link, LinkSettings};
 pub use options::{Options, Profiler};

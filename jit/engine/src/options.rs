@@ -14,7 +14,7 @@ use crate::policy::{GainOverCost, Policy, Thresholds, Tier};
 use crate::process::flush_program_streams;
 
 /// How the engine learns what the program does.
-#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, serde::Serialize, serde::Deserialize)]
 pub enum Profiler {
     /// Counters, and samples of optimised code where the system allows perf events.
     #[default]

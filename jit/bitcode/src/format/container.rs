@@ -19,6 +19,7 @@ const STRING_TABLE: u32 = 23;
 pub struct Extent {
     /// Whether it can be read directly.
     pub is_current: bool,
+    pub(super) position: usize,
     pub(super) block: Span,
     pub(super) names: Range<usize>,
     /// The bytes of its identification and its own block, and those of the block of names.
@@ -52,7 +53,13 @@ pub fn modules(bytes: &[u8]) -> Lifted<Vec<Extent>> {
             MODULE => {
                 let (start, producer) = producer.take().ok_or("a module does not say what wrote it")?;
                 let is_current = producer.starts_with(CURRENT_PRODUCER);
-                modules.push(Extent { is_current, block, names: 0..0, pieces: [start..block.end(), 0..0] });
+                modules.push(Extent {
+                    position: modules.len(),
+                    is_current,
+                    block,
+                    names: 0..0,
+                    pieces: [start..block.end(), 0..0],
+                });
             }
             STRING_TABLE => {
                 let [at, length] = first_record(bytes, block)?[..] else { return Err("the names are missing".into()) };

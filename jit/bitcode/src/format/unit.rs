@@ -36,6 +36,8 @@ const NO_DEDUPLICATION: u64 = 4;
 #[derive(Default)]
 pub struct Unit {
     pub bytes: Arc<Cow<'static, [u8]>>,
+    /// The module's position in that file.
+    pub position: usize,
     pub types: Types,
     pub attributes: Attributes,
     pub globals: Vec<Global>,
@@ -56,7 +58,7 @@ pub struct Unit {
 
 impl Unit {
     pub fn read(bytes: Arc<Cow<'static, [u8]>>, extent: &Extent) -> Lifted<Unit> {
-        let mut unit = Unit { bytes: bytes.clone(), ..Unit::default() };
+        let mut unit = Unit { bytes: bytes.clone(), position: extent.position, ..Unit::default() };
         let (mut block, mut record) = (unit.info.enter(&bytes, extent.block), Vec::new());
         loop {
             match block.next()? {

@@ -145,6 +145,10 @@ impl Program {
         Some((unit, &unit.globals[id as usize]))
     }
 
+    pub fn units(&self) -> impl Iterator<Item = &Unit> {
+        self.parts.iter().map(|part| &part.unit)
+    }
+
     pub fn defined_symbols(&self) -> impl Iterator<Item = Symbol> {
         let is_defined = |&symbol: &Symbol| self.global(symbol).is_some_and(|(_, it)| it.linkage.has_definition());
         self.origins.keys().filter(is_defined)

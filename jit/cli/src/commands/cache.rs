@@ -1,17 +1,17 @@
 //! `samovar cache`.
 
-use std::path::PathBuf;
+use std::ffi::OsString;
 
 use anyhow::Context;
 use samovar_jit::Cache;
 
 use crate::{examples, print};
 
-#[derive(clap::Args, Default)]
+#[derive(clap::Args, Default, serde::Serialize, serde::Deserialize)]
 pub struct CacheArgs {
     /// Keep cached code in DIR, and not in ~/.cache/samovar
-    #[arg(long, value_name = "DIR", global = true)]
-    cache_dir: Option<PathBuf>,
+    #[arg(long, value_name = "DIR", global = true, value_hint = clap::ValueHint::DirPath)]
+    cache_dir: Option<OsString>,
 }
 
 impl CacheArgs {

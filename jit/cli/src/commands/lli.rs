@@ -4,7 +4,7 @@ use std::ffi::{OsStr, OsString};
 use std::os::unix::ffi::OsStrExt;
 use std::path::{Path, PathBuf};
 
-use samovar_jit::{Cpu, Options, Tier};
+use samovar_jit::Tier;
 
 use super::run::{self, Args};
 use crate::{print, say};
@@ -68,7 +68,7 @@ struct Request {
 }
 
 pub fn run(words: &[OsString]) -> anyhow::Result<i32> {
-    let request = match parse(words) {
+    let mut request = match parse(words) {
         Ok(Request { answer: Some(answer), .. }) => {
             print(answer + "\n")?;
             return Ok(0);
@@ -79,10 +79,9 @@ pub fn run(words: &[OsString]) -> anyhow::Result<i32> {
             return Ok(USAGE_STATUS);
         }
     };
-    let mut options = Options::default();
-    options.cpu = Cpu::new(request.cpu.as_deref().unwrap_or("native"), &request.features.join(","));
+    request.args.settings.cpu = Some((request.cpu.unwrap_or_else(|| "native".into()), request.features.join(",")));
     let name = request.name.unwrap_or_else(|| request.args.inputs.program_name());
-    run::start(name, request.entry.as_deref().unwrap_or("main"), options, request.args)
+    run::start(name, request.entry.as_deref().unwrap_or("main"), request.args)
 }
 
 fn parse(words: &[OsString]) -> Result<Request, String> {
@@ -97,8 +96,8 @@ fn parse(words: &[OsString]) -> Result<Request, String> {
         let mut parts = option.splitn(2, |&byte| byte == b'=').map(OsStr::from_bytes);
         let (name, value) = (parts.next().unwrap_or_default().to_string_lossy(), parts.next());
         match (&*name, value.and_then(OsStr::to_str)) {
-            ("O0", None) | ("O", Some("0")) => request.args.tier = Tier::Baseline,
-            ("O1" | "O2" | "O3", None) | ("O", Some("1" | "2" | "3")) => request.args.tier = Tier::Adaptive,
+            ("O0", None) | ("O", Some("0")) => request.args.settings.tier = Tier::Baseline,
+            ("O1" | "O2" | "O3", None) | ("O", Some("1" | "2" | "3")) => request.args.settings.tier = Tier::Adaptive,
             ("help" | "h", None) => request.answer = Some(HELP.into()),
             ("version", None) => request.answer = Some(format!("samovar {}", env!("CARGO_PKG_VERSION"))),
             (name, _) if IGNORED_SWITCHES.contains(&name) => {}

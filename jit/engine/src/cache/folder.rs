@@ -12,6 +12,7 @@ use std::path::{Path, PathBuf};
 use serde::Serialize;
 use serde::de::DeserializeOwned;
 
+use crate::executable::largest_file;
 use crate::{Error, Result};
 
 /// How the names of the cache's files end. No file with another ending than these three is ever removed.
@@ -75,18 +76,20 @@ impl Cache {
         Ok(files.filter(|(_, metadata)| metadata.is_file()).collect())
     }
 
-    /// The file `name`, if it is whole and nobody else could have written it.
-    pub(super) fn read<T: DeserializeOwned>(&self, name: &str) -> Option<T> {
+    /// The file `name`, if nobody else could have written it.
+    pub(super) fn open_private(&self, name: &str) -> Option<File> {
         let mut options = File::options();
-        let mut file =
-            options.read(true).custom_flags(libc::O_NOFOLLOW | libc::O_NONBLOCK).open(self.path(name)).ok()?;
+        let file = options.read(true).custom_flags(libc::O_NOFOLLOW | libc::O_NONBLOCK).open(self.path(name)).ok()?;
         let metadata = file.metadata().ok()?;
         // SAFETY: this call has no preconditions.
         let is_private = metadata.uid() == unsafe { libc::geteuid() } && metadata.mode() & 0o022 == 0;
+        (metadata.is_file() && is_private && metadata.len() <= self.limit).then_some(file)
+    }
+
+    /// The file `name`, if it is whole and nobody else could have written it.
+    pub(super) fn read<T: DeserializeOwned>(&self, name: &str) -> Option<T> {
         let mut bytes = Vec::new();
-        (metadata.is_file() && is_private && metadata.len() <= self.limit)
-            .then(|| file.read_to_end(&mut bytes))?
-            .ok()?;
+        self.open_private(name)?.read_to_end(&mut bytes).ok()?;
         let (sum, contents) = bytes.split_first_chunk()?;
         (checksum(name, contents) == *sum).then(|| postcard::from_bytes(contents).ok())?
     }
@@ -94,14 +97,23 @@ impl Cache {
     pub(super) fn write(&self, name: &str, contents: &impl Serialize) -> io::Result<()> {
         let contents = postcard::to_stdvec(contents).map_err(io::Error::other)?;
         let sum = checksum(name, &contents);
-        if (sum.len() + contents.len()) as u64 > (self.limit / 2).min(largest_file()) {
+        if (sum.len() + contents.len()) as u64 > self.largest_file() {
             return Err(io::ErrorKind::FileTooLarge.into());
         }
+        self.write_with(name, |mut file| file.write_all(&sum).and_then(|()| file.write_all(&contents)))
+    }
+
+    pub(super) fn largest_file(&self) -> u64 {
+        (self.limit / 2).min(largest_file())
+    }
+
+    /// Makes the file `name` what `write` puts into an empty one.
+    pub(super) fn write_with(&self, name: &str, write: impl FnOnce(&File) -> io::Result<()>) -> io::Result<()> {
         DirBuilder::new().recursive(true).mode(0o700).create(&self.folder)?;
-        let mut file = tempfile::Builder::new().suffix(PARTIAL_SUFFIX).tempfile_in(&self.folder)?;
+        let file = tempfile::Builder::new().suffix(PARTIAL_SUFFIX).tempfile_in(&self.folder)?;
         // Where files cannot be locked, another run may remove this one, which only loses what it was to hold.
         let _ = file.as_file().try_lock();
-        file.write_all(&sum).and_then(|()| file.write_all(&contents))?;
+        write(file.as_file())?;
         // ext4 writes a file out at once if it is renamed over another, and the checksum makes that needless.
         remove(&self.path(name))?;
         file.persist(self.path(name)).map(drop).map_err(|failure| failure.error)
@@ -143,12 +155,4 @@ fn checksum(name: &str, contents: &[u8]) -> [u8; 32] {
 /// Another run may have removed the file first.
 fn remove(path: &Path) -> io::Result<()> {
     fs::remove_file(path).or_else(|error| if error.kind() == io::ErrorKind::NotFound { Ok(()) } else { Err(error) })
-}
-
-/// Writing past this limit would send the program a fatal signal.
-fn largest_file() -> u64 {
-    let mut limit = libc::rlimit { rlim_cur: 0, rlim_max: 0 };
-    // SAFETY: the call writes to a local.
-    unsafe { libc::getrlimit(libc::RLIMIT_FSIZE, &mut limit) };
-    limit.rlim_cur
 }

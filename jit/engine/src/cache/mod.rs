@@ -3,19 +3,20 @@
 //! It holds nothing that the program read or computed: only counts, callees, and code that was made from those alone.
 //! Symbols are kept by handle, which is sound because the key covers every input, and linking is deterministic.
 
+mod executables;
 mod folder;
 
 use std::collections::BTreeMap;
 use std::os::unix::fs::MetadataExt;
 use std::sync::Arc;
 
+pub use executables::ExecutableKey;
 pub use folder::{Cache, CacheUsage};
 use samovar_ir::Symbol;
 use serde::{Deserialize, Serialize};
 
 use crate::compile::{Compiled, Layout, Role};
 use crate::image::Contents;
-use crate::link::Link;
 
 /// The recent code joins the settled code once it is more than this fraction of that.
 const RECENT_SHARE: f64 = 0.2;
@@ -66,11 +67,11 @@ pub(crate) struct Counts {
 
 impl Store {
     /// What `cache` holds of this program with these `settings`. `None` if this build cannot be told from others.
-    pub fn open(cache: &Cache, link: &Link, settings: &str) -> Option<Store> {
+    pub fn open(cache: &Cache, mut digest: blake3::Hasher, settings: &str) -> Option<Store> {
         // LLVM is linked statically, so the executable's identity covers its version too.
         let build = std::fs::metadata("/proc/self/exe").ok()?;
         let build = (build.dev(), build.ino(), build.len(), build.ctime(), build.ctime_nsec());
-        let key = link.digest().update(format!("{build:?}{settings}").as_bytes()).finalize().to_hex()[..40].to_string();
+        let key = digest.update(format!("{build:?}{settings}").as_bytes()).finalize().to_hex()[..40].to_string();
         let [settled, recent] = ["code", "recent"].map(|part| cache.read(&format!("{key}.{part}")).unwrap_or_default());
         let counts = cache.read(&format!("{key}.counts")).unwrap_or_default();
         Some(Store { cache: cache.clone(), key, settled, recent, counts, has_new_code: false })

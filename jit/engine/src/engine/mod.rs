@@ -1,5 +1,6 @@
 //! The engine as its users see it.
 
+mod attach;
 mod requests;
 mod settle;
 mod start;
@@ -17,7 +18,7 @@ use samovar_ir::{
 use samovar_profile::ProfileFile;
 pub use typed::{FunctionPointer, Scalar};
 
-use crate::image::{Image, Slab};
+use crate::image::{Image, Resident, Slab};
 use crate::jobs::first_call::first_call;
 use crate::jobs::{Core, profiles, recall};
 use crate::journal::Stats;
@@ -40,7 +41,11 @@ pub struct Engine {
 
 impl Engine {
     /// An engine with no inputs yet.
-    pub fn new(mut options: Options) -> Result<Engine> {
+    pub fn new(options: Options) -> Result<Engine> {
+        Engine::with_slab(options, Slab::new()?, None)
+    }
+
+    fn with_slab(mut options: Options, slab: Slab, resident: Option<&'static Resident>) -> Result<Engine> {
         if options.stress {
             (options.pipeline.verify_each, options.pipeline.limits) = (true, samovar_opt::Limits::eager());
             options.deterministic.get_or_insert(Thresholds::STRESS);
@@ -54,9 +59,9 @@ impl Engine {
             monitor.start();
             first_call(&monitor.core, symbol, caller)
         };
-        let slab = Slab::new()?;
         in_engine(|| {
-            let core = Arc::new(Core::new(options, Image::new(slab, wrappers::find, Box::new(on_first_call))?)?);
+            let core =
+                Arc::new(Core::new(options, Image::new(slab, resident, wrappers::find, Box::new(on_first_call))?)?);
             let monitor = Arc::new(Monitor::new(core.clone())?);
             process::follow_forks(owner.get_or_init(|| Arc::downgrade(&monitor)).clone());
             Ok(Engine { core, monitor, initialized: Mutex::new(0) })

@@ -7,41 +7,33 @@ use std::sync::Arc;
 
 use samovar_ir::{Definition, Linkage, Symbol, SymbolFlags, SymbolKind};
 
-use super::wrappers;
 use crate::Result;
 use crate::jobs::{Core, recall};
-use crate::link::{Link, Origin, TLS_GET_ADDR, is_placeholder};
-use crate::process::{self, Library, in_engine};
+use crate::link::{Link, Origin, is_placeholder};
+use crate::process::{Library, in_engine};
 
 /// The libraries that are opened, in this order, for as long as imports are missing.
 const IMPLIED_LIBRARIES: [&str; 3] = ["libm.so.6", "libstdc++.so.6", "libatomic.so.1"];
-/// The functions through which a program sees or tunes what the allocator does with freed blocks.
-const HEAP_INSPECTORS: [&str; 7] =
-    ["mallinfo", "mallinfo2", "malloc_info", "malloc_stats", "malloc_trim", "mallopt", "mtrace"];
 
 /// Makes `link`, which extends the engine's present one, the engine's. After a failure none of its inputs is.
 pub(super) fn settle(core: &Core, mut link: Link) -> Result<()> {
     let previous = in_engine(|| core.link());
     in_engine(|| keep_bindings(core, &mut link, &previous))?;
     link.add_support()?;
-    if has_own_allocator(&link) && link.symbols().lookup(TLS_GET_ADDR).is_none_or(|it| link.is_import(it)) {
-        link.define_host_symbol(TLS_GET_ADDR, SymbolKind::Function, wrappers::tls_get_addr as *const () as usize)?;
-    }
     link.declare_reserved();
     let link = Arc::new(link);
     load(core, &link, &previous).or_else(|error| unload(core, &link, &previous).and(Err(error)))
 }
 
 fn load(core: &Core, link: &Arc<Link>, previous: &Link) -> Result<()> {
-    make_up_for_monitor(core, link);
-    in_engine(|| recall::open(core, link));
+    in_engine(|| recall::open(core, link.digest()));
     publish(core, link.clone())?;
 
     let is_operator = |&symbol: &Symbol| link.is_replaceable_operator(symbol);
     let wanted = link.wanted_by_libraries().iter().filter_map(|name| link.symbols().lookup(name));
     in_engine(|| export(core, link, wanted.chain(link.symbols().symbols().filter(is_operator))))?;
     for path in &link.libraries()[previous.libraries().len()..] {
-        open_library(core, link, path)?;
+        open_library(core, path)?;
     }
     let mut missing: Vec<Symbol> = link.symbols().symbols().filter(|&symbol| link.is_import(symbol)).collect();
     for implied in IMPLIED_LIBRARIES {
@@ -51,7 +43,7 @@ fn load(core: &Core, link: &Arc<Link>, previous: &Link) -> Result<()> {
             break;
         }
         // A system without the library can still run whatever does not call into it.
-        let _ = open_library(core, link, Path::new(implied));
+        let _ = open_library(core, Path::new(implied));
     }
 
     in_engine(|| {
@@ -61,8 +53,7 @@ fn load(core: &Core, link: &Arc<Link>, previous: &Link) -> Result<()> {
         image.place_thread_locals(link)?;
         image.link_natives(link)?;
         image.write_variables(link)
-    })?;
-    in_engine(|| route_allocator(core, link).and_then(|()| override_libraries(core, link)))
+    })
 }
 
 /// Goes back from `refused` to `previous`. The libraries that were opened stay open.
@@ -118,43 +109,9 @@ pub(super) fn export(core: &Core, link: &Link, symbols: impl Iterator<Item = Sym
 }
 
 /// A library's constructors are the program's code and may call into it, so no lock is held while they run.
-fn open_library(core: &Core, link: &Link, path: &Path) -> Result<()> {
-    // What the loader allocates now it may free later, when the program's own allocator would not know the block.
-    let library = process::with_private_heap(has_own_allocator(link), || Library::open(path))?;
+fn open_library(core: &Core, path: &Path) -> Result<()> {
+    let library = Library::open(path)?;
     in_engine(|| core.image().libraries.add(library));
-    Ok(())
-}
-
-/// This comes before imports are looked up, so that the program calls the host's routes directly.
-fn make_up_for_monitor(core: &Core, link: &Link) {
-    let Some(host) = process::host().filter(|_| core.options.sealed && core.options.is_timed()) else {
-        return;
-    };
-    let is_own = |name: &&str| link.symbols().lookup(name).is_some_and(|symbol| !link.is_import(symbol));
-    let is_inspected = HEAP_INSPECTORS.iter().any(|name| link.symbols().lookup(name).is_some());
-    // A library may bring an allocator too.
-    if !is_inspected && !host.interposed().iter().any(is_own) && link.libraries().is_empty() {
-        host.make_up_for_monitor();
-    }
-}
-
-fn has_own_allocator(link: &Link) -> bool {
-    link.symbols().lookup("free").is_some_and(|free| !link.is_import(free))
-}
-
-/// Makes the loaded libraries use the program's definitions in place of their own. This changes the whole process.
-pub(super) fn override_libraries(core: &Core, link: &Link) -> Result<()> {
-    let Some(host) = process::host() else { return Ok(()) };
-    // Any copy of an inline function or template will do, and the allocator is routed.
-    let overrides = |&symbol: &Symbol| {
-        let declaration = &link.symbols()[symbol];
-        link.is_exportable(symbol) && declaration.linkage != Linkage::Once && declaration.name != TLS_GET_ADDR
-    };
-    let own = |name: &str| link.symbols().lookup(name).filter(overrides).filter(|_| !host.interposed().contains(&name));
-    for binding in process::library_bindings(own) {
-        core.image().overriding.insert(binding.symbol);
-        binding.rebind(core.image().address(link, binding.symbol)?);
-    }
     Ok(())
 }
 
@@ -173,21 +130,18 @@ fn still_missing(core: &Core, link: &Link, imports: Vec<Symbol>) -> Result<Vec<S
     Ok(missing)
 }
 
-/// Makes the libraries use the allocator that the program uses.
-fn route_allocator(core: &Core, link: &Link) -> Result<()> {
-    let Some(host) = process::host() else { return Ok(()) };
-    let mut image = core.image();
-    for name in host.interposed() {
-        match link.symbols().lookup(name).filter(|&symbol| link.is_exportable(symbol)) {
-            Some(own) => host.route(name, image.address(link, own)?),
-            None => image.libraries.find_in_named(name).into_iter().for_each(|address| host.route(name, address)),
-        }
+/// Calls the resolver of each ifunc that has not been resolved. They may do anything.
+pub(super) unsafe fn resolve_ifuncs(core: &Core, link: &Link) -> Result<()> {
+    for (ifunc, resolver) in in_engine(|| unresolved_ifuncs(core, link))? {
+        // SAFETY: the caller's promise. A resolver takes nothing.
+        let chosen = unsafe { std::mem::transmute::<usize, extern "C" fn() -> usize>(resolver) }();
+        in_engine(|| core.image().redirect(link, ifunc, chosen))?;
     }
     Ok(())
 }
 
-/// The ifuncs that have not been resolved, each with the address of its resolver.
-pub(super) fn unresolved_ifuncs(core: &Core, link: &Link) -> Result<Vec<(Symbol, usize)>> {
+/// Each with the address of its resolver.
+fn unresolved_ifuncs(core: &Core, link: &Link) -> Result<Vec<(Symbol, usize)>> {
     let mut image = core.image();
     let mut ifuncs = Vec::new();
     for symbol in link.symbols().symbols().filter(|&symbol| link.defines(symbol, SymbolKind::Ifunc)) {

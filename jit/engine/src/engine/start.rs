@@ -89,11 +89,8 @@ pub(super) unsafe fn become_program(
 /// Resolves ifuncs, and runs or registers the initializers after the first `initialized`. They may do anything.
 pub(super) unsafe fn construct(core: &Core, initialized: &mut usize, arguments: &Arguments) -> Result<()> {
     let link = in_engine(|| core.link());
-    for (ifunc, resolver) in in_engine(|| settle::unresolved_ifuncs(core, &link))? {
-        // SAFETY: the caller's promise.
-        let chosen = unsafe { arguments.call(resolver) };
-        in_engine(|| core.image().redirect(&link, ifunc, chosen))?;
-    }
+    // SAFETY: the caller's promise.
+    unsafe { settle::resolve_ifuncs(core, &link) }?;
     let first = std::mem::replace(initialized, link.initializer_count());
     let destructors = in_engine(|| functions_of(core, &link, Phase::Exit, first))?;
     if !destructors.is_empty() {

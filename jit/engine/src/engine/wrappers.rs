@@ -5,31 +5,18 @@ use std::sync::Once;
 
 use super::settle;
 use super::start::running;
-use crate::process::{__tls_get_addr, TlsIndex, host, in_engine, run_exit_hook, with_grown_stack, with_private_heap};
+use crate::process::{in_engine, is_guest, run_exit_hook};
 
 /// The wrapper that stands for `name`.
 pub(super) fn find(name: &str) -> Option<usize> {
     let wrapper = match name {
-        "pthread_create" => pthread_create as *const (),
+        _ if is_guest() => return None,
         "_exit" | "_Exit" => exit_at_once as *const (),
         "dlopen" => dlopen as *const (),
         "dlsym" => dlsym as *const (),
         _ => return None,
     };
     Some(wrapper as usize)
-}
-
-unsafe extern "C" fn pthread_create(
-    thread: *mut libc::pthread_t,
-    attributes: *const libc::pthread_attr_t,
-    start: extern "C" fn(*mut c_void) -> *mut c_void,
-    argument: *mut c_void,
-) -> c_int {
-    // SAFETY: the program has made the promises of the function that this stands for.
-    unsafe {
-        let grown = attributes.as_ref().map(with_grown_stack);
-        libc::pthread_create(thread, grown.as_ref().map_or(attributes, |grown| grown), start, argument)
-    }
 }
 
 extern "C" fn exit_at_once(status: c_int) -> ! {
@@ -41,12 +28,7 @@ extern "C" fn exit_at_once(status: c_int) -> ! {
 unsafe extern "C" fn dlopen(path: *const c_char, flags: c_int) -> *mut c_void {
     export_program();
     // SAFETY: the program has made the promises of the function that this stands for.
-    let library = unsafe { libc::dlopen(path, flags) };
-    if let Some(core) = running().filter(|_| !library.is_null()) {
-        // A definition that cannot be placed leaves the library with its own.
-        let _ = in_engine(|| settle::override_libraries(core, &core.link()));
-    }
-    library
+    unsafe { libc::dlopen(path, flags) }
 }
 
 /// The loader finds `RTLD_NEXT` from its caller's address, so this must be the caller, and not jump to it.
@@ -57,7 +39,7 @@ unsafe extern "C" fn dlsym(handle: *mut c_void, name: *const c_char) -> *mut c_v
     // SAFETY: as above.
     let name = unsafe { std::ffi::CStr::from_ptr(name) }.to_str().ok().filter(|_| handle == libc::RTLD_DEFAULT);
     // A function has one address, whichever way the program finds it.
-    let imported = name.and_then(|name| own_symbol(name).or_else(|| find(name)).or_else(|| host()?.routed(name)));
+    let imported = name.and_then(|name| own_symbol(name).or_else(|| find(name)));
     imported.map_or(address, |imported| imported as *mut c_void)
 }
 
@@ -68,12 +50,6 @@ fn own_symbol(name: &str) -> Option<usize> {
         let symbol = link.symbols().lookup(name).filter(|&symbol| link.is_exportable(symbol))?;
         core.image().address(&link, symbol).ok()
     })
-}
-
-/// For a program with its own `malloc`, which may itself be waiting for the block that the loader allocates here.
-pub(super) unsafe extern "C" fn tls_get_addr(index: *const TlsIndex) -> usize {
-    // SAFETY: the program has made the promises of the function that this stands for.
-    with_private_heap(true, || unsafe { __tls_get_addr(index) })
 }
 
 /// Shows the program's symbols to the loader, as if it had been linked with `-rdynamic`.

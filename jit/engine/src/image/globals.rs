@@ -24,7 +24,8 @@ pub(crate) fn is_near(link: &Link, symbol: Symbol) -> bool {
     }
 }
 
-fn is_large(variable: &Declaration) -> bool {
+/// Whether code finds `variable` through a table.
+pub(crate) fn is_large(variable: &Declaration) -> bool {
     variable.size.max(variable.align.bytes()) > LARGEST_NEAR && variable.section.is_none()
 }
 

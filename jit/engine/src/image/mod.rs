@@ -7,10 +7,10 @@ mod debugger;
 mod first_call;
 mod globals;
 mod machine;
-mod native_tls;
 mod natives;
 mod objects;
 mod perf_map;
+mod resident;
 mod sections;
 mod slab;
 mod stubs;
@@ -21,14 +21,16 @@ use std::collections::BTreeMap;
 use std::sync::Arc;
 
 use indexmap::IndexMap;
-use rustc_hash::{FxHashMap, FxHashSet};
+use rustc_hash::FxHashSet;
 use samovar_ir::{Linkage, SecondaryMap, Symbol, SymbolFlags, SymbolKind};
 use samovar_llvm::Linker;
 
 pub(crate) use code::{Code, Contents, Machine, Object, Placement, Relocation, RelocationKind, Target};
 pub(crate) use first_call::FirstCall;
-pub(crate) use globals::{Table, is_near};
+pub(crate) use globals::{Table, is_large, is_near};
 pub(crate) use perf_map::announce_to_perf;
+pub(crate) use resident::{BootPage, Bytes, Kind, Manifest};
+pub use resident::{Header, Resident};
 pub(crate) use slab::{REGION_SIZE, Slab};
 pub(crate) use thread_locals::ThreadLocal;
 
@@ -45,14 +47,15 @@ pub(crate) struct Image {
     orc_sections: Arc<sections::Sections>,
     slab: Arc<Slab>,
     pub libraries: Libraries,
-    /// The symbols that libraries use in place of their own.
-    pub overriding: FxHashSet<Symbol>,
+    /// The executable in which the loader has placed the program, unless the image does that itself.
+    pub resident: Option<&'static Resident>,
     addresses: SecondaryMap<Symbol, Option<usize>>,
     /// The variables that have a place but not yet their contents.
     unwritten: Vec<Symbol>,
     large_variables: Vec<Mapping>,
     sections: IndexMap<String, (usize, usize)>,
-    thread_locals: FxHashMap<Symbol, ThreadLocal>,
+    /// The thread-local variables whose index has been placed.
+    thread_locals: FxHashSet<Symbol>,
     stubs: stubs::Stubs,
     /// The end and symbol of each piece of compiled code, by its start.
     code: BTreeMap<usize, (usize, Symbol)>,
@@ -61,7 +64,12 @@ pub(crate) struct Image {
 }
 
 impl Image {
-    pub fn new(slab: Slab, wrappers: Wrappers, first_call: FirstCall) -> Result<Image> {
+    pub fn new(
+        slab: Slab,
+        resident: Option<&'static Resident>,
+        wrappers: Wrappers,
+        first_call: FirstCall,
+    ) -> Result<Image> {
         let slab = Arc::new(slab);
         Ok(Image {
             linker: None,
@@ -70,12 +78,12 @@ impl Image {
             stubs: stubs::Stubs::new(slab.clone(), first_call)?,
             slab,
             libraries: Libraries::new(wrappers),
-            overriding: FxHashSet::default(),
+            resident,
             addresses: SecondaryMap::new(),
             unwritten: Vec::new(),
             large_variables: Vec::new(),
             sections: IndexMap::new(),
-            thread_locals: FxHashMap::default(),
+            thread_locals: FxHashSet::default(),
             code: BTreeMap::new(),
             objects_linked: 0,
             natives_linked: 0,
@@ -109,16 +117,46 @@ impl Image {
         if let Some(address) = self.addresses[symbol] {
             return Ok(address);
         }
+        let address = match self.resident {
+            Some(resident) => self.find_in_executable(resident, link, symbol)?,
+            None => self.place_anew(link, symbol)?,
+        };
+        // An input that is added later may define a weak import.
+        self.addresses[symbol] = Some(address).filter(|&address| address != 0);
+        Ok(address)
+    }
+
+    fn find_in_executable(&mut self, resident: &Resident, link: &Link, symbol: Symbol) -> Result<usize> {
+        let declaration = &link.symbols()[symbol];
+        match (resident.kind(symbol), resident.address(symbol)) {
+            (Kind::Stub, Some(stub)) => {
+                // SAFETY: the executable's table says that the stub lies there.
+                unsafe { self.stubs.adopt(symbol, stub) };
+                Ok(stub)
+            }
+            (Kind::Import, Some(address)) if link.is_import(symbol) => {
+                Ok(self.libraries.wrapper(&declaration.name).unwrap_or(address))
+            }
+            (_, Some(address)) => Ok(address),
+            (Kind::Import, None) if declaration.linkage == Linkage::WeakImport => Ok(0),
+            (Kind::Import, None) if declaration.kind == SymbolKind::Function => {
+                self.stubs.create(symbol, declaration.align)
+            }
+            (Kind::ThreadLocal, _) => Err(thread_locals::has_no_address(declaration)),
+            _ => Err(Error::Undefined { name: declaration.name.clone(), user: None }),
+        }
+    }
+
+    fn place_anew(&mut self, link: &Link, symbol: Symbol) -> Result<usize> {
         let declaration = &link.symbols()[symbol];
         if link.is_import(symbol) && !declaration.flags.contains(SymbolFlags::THREAD_LOCAL) {
             match self.find_import(link, symbol)? {
                 Some(address) => return Ok(address),
-                // Not remembered: an input that is added later may define it.
                 None if declaration.linkage == Linkage::WeakImport => return Ok(0),
                 None => {}
             }
         }
-        let address = match link.origin(symbol) {
+        Ok(match link.origin(symbol) {
             Origin::Alias(target, offset) => self.place(link, target)?.wrapping_add_signed(offset as isize),
             Origin::Host(address) => address,
             Origin::Replaceable(_) | Origin::Removed => self.stubs.create(symbol, declaration.align)?,
@@ -131,9 +169,13 @@ impl Image {
                 self.stubs.create(symbol, declaration.align)?
             }
             _ => return Err(Error::Undefined { name: declaration.name.clone(), user: None }),
-        };
-        self.addresses[symbol] = Some(address);
-        Ok(address)
+        })
+    }
+
+    /// Makes the executable's stubs lead to this image's first-call path.
+    pub fn take_first_calls(&mut self) -> Result<()> {
+        // SAFETY: the header says where that jump is, and the boot code starts with it.
+        self.resident.map_or(Ok(()), |it| unsafe { self.stubs.lead_first_calls_here(it.header().first_call_site) })
     }
 
     /// Looks for an import in the libraries, and among the symbols that a linker provides.
@@ -142,7 +184,8 @@ impl Image {
             return Ok(Some(address));
         }
         let name = &link.symbols()[symbol].name;
-        let found = self.section_bound(link, name)?.or_else(|| self.libraries.find(name));
+        let bound = if self.resident.is_none() { self.section_bound(link, name)? } else { None };
+        let found = bound.or_else(|| self.libraries.find(name));
         self.addresses[symbol] = self.addresses[symbol].or(found);
         Ok(found)
     }

@@ -2,11 +2,13 @@
 
 use std::ffi::CString;
 
-use samovar_ir::SymbolFlags;
+use object::elf::{R_X86_64_DTPOFF64, R_X86_64_PC32, R_X86_64_TLSGD, R_X86_64_TPOFF32};
+use samovar_ir::{Symbol, SymbolFlags};
 
 use super::{Image, needed_by};
-use crate::Result;
-use crate::link::{Link, Origin};
+use crate::elf::Relocatable;
+use crate::link::{Link, NativeObject, Origin};
+use crate::{Error, Result};
 
 impl Image {
     /// Links the native objects that have been added since the last time.
@@ -15,12 +17,10 @@ impl Image {
         let mut definitions = Vec::new();
         let new = first..link.objects().len();
         link.objects()[first..].iter().try_for_each(|native| native.object.check_loadable())?;
-        let sections: Vec<_> =
-            new.clone().map(|index| self.place_native_thread_locals(link, index)).collect::<Result<_>>()?;
-        for (index, sections) in new.zip(sections) {
+        for index in new {
             let native = &link.objects()[index];
             let mut object = (*native.object).clone();
-            self.bind_native_thread_locals(link, native, &sections, &mut object)?;
+            bind_thread_locals(&mut object, native, |symbol| self.place(link, symbol))?;
             for &(position, symbol) in &native.symbols {
                 match link.origin(symbol) {
                     _ if link.symbols()[symbol].flags.contains(SymbolFlags::THREAD_LOCAL) => object.bind(position, 0),
@@ -49,4 +49,27 @@ impl Image {
         }
         Ok(())
     }
+}
+
+/// RuntimeDyld knows nothing of thread-local storage, so each use of another input's variable gets its `index`.
+fn bind_thread_locals(
+    object: &mut Relocatable,
+    native: &NativeObject,
+    mut index: impl FnMut(Symbol) -> Result<usize>,
+) -> Result<()> {
+    let refusal = || {
+        let cause = "this object's thread-local storage cannot be placed; give it as bitcode or as a shared library";
+        Error::input(&native.name, cause)
+    };
+    if object.has_thread_local_sections() {
+        return Err(refusal());
+    }
+    object.rewrite_references(|object, reference| match reference.kind {
+        R_X86_64_TLSGD => {
+            let variable = native.symbols.iter().find(|&&(position, _)| position == reference.symbol);
+            Ok(Some((R_X86_64_PC32, object.add_bound(index(variable.ok_or_else(refusal)?.1)?))))
+        }
+        R_X86_64_DTPOFF64..=R_X86_64_TPOFF32 => Err(refusal()),
+        _ => Ok(None),
+    })
 }

@@ -1,16 +1,15 @@
 //! Thread-local variables.
 //!
-//! Those that fit in the host's arena lie at a fixed distance from the thread pointer, as in a native executable. The
-//! others belong to a shared library, made for the purpose if need be, whose blocks the dynamic loader allocates for
-//! each thread on first use.
+//! In an executable they lie at a fixed distance from the thread pointer. Those of an embedder's modules belong to a
+//! shared library, made for the purpose, whose blocks the dynamic loader allocates for each thread on first use.
 
-use samovar_ir::{Symbol, SymbolFlags, SymbolKind};
+use samovar_ir::{Declaration, Symbol, SymbolFlags, SymbolKind};
 
 use super::Image;
 use super::globals::write_runs;
 use super::slab::Area;
 use crate::link::{Link, Origin};
-use crate::process::{self, TlsIndex};
+use crate::process::TlsIndex;
 use crate::{Error, Result};
 
 /// How code finds its thread's copy of a variable.
@@ -25,12 +24,12 @@ pub(crate) enum ThreadLocal {
 impl Image {
     /// Places the thread-local variables that have no place yet. Threads that run the program must start afterwards.
     pub fn place_thread_locals(&mut self, link: &Link) -> Result<()> {
-        let (mut block, mut block_align, mut overflow) = (Vec::new(), 1, Vec::new());
+        let (mut block, mut block_align, mut variables) = (Vec::new(), 1, Vec::new());
         for symbol in link.symbols().symbols() {
             let variable = &link.symbols()[symbol];
             let is_own =
                 variable.flags.contains(SymbolFlags::THREAD_LOCAL) && link.defines(symbol, SymbolKind::Variable);
-            if !is_own || self.thread_locals.contains_key(&symbol) {
+            if !is_own || self.thread_locals.contains(&symbol) {
                 continue;
             }
             let (size, align) = (variable.size as usize, variable.align.bytes() as usize);
@@ -38,18 +37,15 @@ impl Image {
             let written = runs.iter().map(|(offset, bytes)| *offset as usize + bytes.len()).max().unwrap_or(0);
             let mut contents = vec![0; written];
             write_runs(&mut contents, &runs);
-            match process::host().and_then(|host| host.place_thread_local(&contents, size, align)) {
-                Some(offset) => drop(self.thread_locals.insert(symbol, ThreadLocal::Fixed(offset))),
-                None => overflow.push((symbol, contents, size, align)),
-            }
+            variables.push((symbol, contents, size, align));
         }
-        if overflow.is_empty() {
+        if variables.is_empty() {
             return Ok(());
         }
         // Variables that start as zeroes go last, where they take no room in the library.
-        overflow.sort_by_key(|(_, contents, ..)| contents.is_empty());
+        variables.sort_by_key(|(_, contents, ..)| contents.is_empty());
         let (mut end, mut offsets) = (0usize, Vec::new());
-        for (symbol, contents, size, align) in overflow {
+        for (symbol, contents, size, align) in variables {
             let offset = end.next_multiple_of(align);
             if !contents.is_empty() {
                 block.resize(offset, 0);
@@ -67,34 +63,33 @@ impl Image {
         if let Origin::Alias(target, step) = link.origin(symbol) {
             return self.thread_local(link, target, offset.wrapping_add(step));
         }
-        if !self.thread_locals.contains_key(&symbol) {
-            let name = &link.symbols()[symbol].name;
-            let index = self.libraries.find_thread_local(name);
-            self.set_index(symbol, index.ok_or_else(|| Error::Undefined { name: name.clone(), user: None })?)?;
+        let name = &link.symbols()[symbol].name;
+        let undefined = || Error::Undefined { name: name.clone(), user: None };
+        if let Some(resident) = self.resident {
+            return Ok(ThreadLocal::Fixed(resident.thread_local(symbol).ok_or_else(undefined)?.wrapping_add(offset)));
         }
-        Ok(match self.thread_locals[&symbol] {
-            ThreadLocal::Fixed(start) => ThreadLocal::Fixed(start.wrapping_add(offset)),
-            ThreadLocal::Dynamic(..) => ThreadLocal::Dynamic(symbol, offset),
-        })
+        if !self.thread_locals.contains(&symbol) {
+            self.set_index(symbol, self.libraries.find_thread_local(name).ok_or_else(undefined)?)?;
+        }
+        Ok(ThreadLocal::Dynamic(symbol, offset))
     }
 
     /// The only address that a thread-local symbol has is that of its index, for `__tls_get_addr`.
     pub(super) fn place_thread_local(&mut self, link: &Link, symbol: Symbol) -> Result<usize> {
         self.thread_local(link, symbol, 0)?;
-        let cause = "a thread-local variable has no address that all threads share";
-        self.addresses[symbol].ok_or_else(|| Error::input(&link.symbols()[symbol].name, cause))
-    }
-
-    pub(super) fn new_index(&self, index: TlsIndex) -> Result<usize> {
-        let address = self.slab.allocate(Area::Data, size_of::<TlsIndex>(), align_of::<TlsIndex>())?;
-        // SAFETY: the allocation is new, writable, and of this size and alignment.
-        unsafe { (address as *mut TlsIndex).write(index) };
-        Ok(address)
+        self.addresses[symbol].ok_or_else(|| has_no_address(&link.symbols()[symbol]))
     }
 
     fn set_index(&mut self, symbol: Symbol, index: TlsIndex) -> Result<()> {
-        self.addresses[symbol] = Some(self.new_index(index)?);
-        self.thread_locals.insert(symbol, ThreadLocal::Dynamic(symbol, 0));
+        let address = self.slab.allocate(Area::Data, size_of::<TlsIndex>(), align_of::<TlsIndex>())?;
+        // SAFETY: the allocation is new, writable, and of this size and alignment.
+        unsafe { (address as *mut TlsIndex).write(index) };
+        self.addresses[symbol] = Some(address);
+        self.thread_locals.insert(symbol);
         Ok(())
     }
+}
+
+pub(super) fn has_no_address(variable: &Declaration) -> Error {
+    Error::input(&variable.name, "a thread-local variable has no address that all threads share")
 }

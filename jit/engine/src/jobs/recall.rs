@@ -16,8 +16,8 @@ use crate::policy::versions;
 use crate::process::has_first_rights;
 use crate::{Result, lock};
 
-/// Opens the cache for `link`. Only a sealed program has all of its inputs, and so a key.
-pub(crate) fn open(core: &Core, link: &Link) {
+/// Opens the cache for the program with `digest`. Only a sealed program has all of its inputs, and so a key.
+pub(crate) fn open(core: &Core, digest: blake3::Hasher) {
     let options = &core.options;
     // These are for watching the optimiser at work, or choose what it sees.
     let is_plain = options.deterministic.is_none()
@@ -33,7 +33,7 @@ pub(crate) fn open(core: &Core, link: &Link) {
             let cpu = (options.cpu.name(), options.cpu.features());
             Store::open(
                 cache,
-                link,
+                digest,
                 &format!("{:?}", (cpu, options.tier, options.profiler, passes, &options.pipeline.limits)),
             )
         });

@@ -10,7 +10,7 @@ use samovar_opt::Program;
 use super::{Core, bodies, profiles};
 use crate::Result;
 use crate::link::{Link, Origin};
-use crate::process::host;
+use crate::process::Loaded;
 
 /// The targets that have intrinsics of their own, as in `llvm.x86.sse2.pause`.
 const TARGETS: [&str; 17] = [
@@ -142,11 +142,12 @@ impl Program for View<'_> {
 
     fn is_private(&self, symbol: Symbol) -> bool {
         let declaration = &self.link.symbols()[symbol];
-        let is_interposed = || host().is_some_and(|host| host.interposed().contains(&declaration.name.as_str()));
-        let is_exported = || self.link.is_exportable(symbol) && (is_interposed() || self.link.may_be_looked_up(symbol));
+        let is_exported = || match self.core.image().resident {
+            Some(_) => Loaded::of_program().is_exported(&declaration.name),
+            None => self.link.is_exportable(symbol) && self.link.may_be_looked_up(symbol),
+        };
         let is_closed = || self.core.options.sealed && declaration.name != "main" && !is_exported();
         (declaration.linkage == Linkage::Internal || is_closed())
-            && !self.core.image().overriding.contains(&symbol)
             && self.link.defines(symbol, declaration.kind)
             && !self.link.is_exposed(symbol)
     }

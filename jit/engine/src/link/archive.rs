@@ -127,6 +127,10 @@ impl Link {
 }
 
 impl Archives {
+    pub fn is_empty(&self) -> bool {
+        self.members.is_empty()
+    }
+
     fn offer(&mut self, member: Arc<Member>, offers_routines: bool) {
         for Declaration { name, .. } in &member.definitions {
             if !self.shadowed.contains(name) && !self.members.contains_key(name) {

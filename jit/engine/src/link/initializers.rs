@@ -1,5 +1,6 @@
 //! What runs before `main` and at exit, in the order that a linker would give it.
 
+use object::elf::{SHT_FINI_ARRAY, SHT_INIT_ARRAY, SHT_PREINIT_ARRAY};
 use samovar_ir::{Hook, Symbol};
 
 use super::Link;
@@ -20,6 +21,21 @@ pub(crate) struct Initializer {
     pub is_array: bool,
     phase: Phase,
     priority: i64,
+}
+
+impl Initializer {
+    /// The name and type of the section that lists it in an executable.
+    pub fn section(&self) -> (String, u32) {
+        let (name, kind) = match self.phase {
+            Phase::Start if self.priority < 0 => return (".preinit_array".into(), SHT_PREINIT_ARRAY),
+            Phase::Start => (".init_array", SHT_INIT_ARRAY),
+            Phase::Exit => (".fini_array", SHT_FINI_ARRAY),
+        };
+        (
+            if self.priority < DEFAULT_PRIORITY { format!("{name}.{:05}", self.priority.max(0)) } else { name.into() },
+            kind,
+        )
+    }
 }
 
 /// The phase and priority of the functions listed in a section of that name.

@@ -15,6 +15,9 @@ const SYSTEM_FOLDERS: [&str; 6] =
 const GCC_FOLDER: &str = "/usr/lib/gcc";
 /// Libraries that every program gets, whether or not their development files are installed.
 const IMPLIED: [&str; 9] = ["c", "m", "pthread", "dl", "rt", "util", "gcc_s", "stdc++", "atomic"];
+/// Those that a program gets if it imports from them, as the loader knows them, in the order of a C++ compiler's link.
+pub(crate) const IMPLIED_LIBRARIES: [&str; 6] =
+    ["libstdc++.so.6", "libm.so.6", "libatomic.so.1", "libgcc_s.so.1", "libc.so.6", "ld-linux-x86-64.so.2"];
 /// How many linker scripts may lead to one another.
 const DEEPEST_SCRIPT: usize = 8;
 
@@ -100,6 +103,13 @@ impl Link {
         }
         Ok(())
     }
+}
+
+/// Where the loader is likely to find the library `name`.
+pub(crate) fn find_shared_library(name: &str) -> Option<PathBuf> {
+    let chosen = std::env::var_os("LD_LIBRARY_PATH").unwrap_or_default();
+    let chosen = std::env::split_paths(&chosen).filter(|folder| !folder.as_os_str().is_empty());
+    find_in(chosen.chain(SYSTEM_FOLDERS.map(PathBuf::from)), &[name.into()])
 }
 
 fn find_in(folders: impl Iterator<Item = PathBuf>, files: &[String]) -> Option<PathBuf> {

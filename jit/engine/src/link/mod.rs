@@ -16,8 +16,10 @@ mod resolve;
 mod settings;
 mod signatures;
 mod source;
+mod stored;
 mod stored_counts;
 mod support;
+mod system;
 mod unit;
 mod versions;
 
@@ -30,6 +32,7 @@ use samovar_ir::{
 };
 
 pub(crate) use initializers::Phase;
+pub(crate) use library::{IMPLIED_LIBRARIES, find_shared_library};
 pub(crate) use native::NativeObject;
 pub(crate) use reserved::{COUNTERS, ONWARD, REGIONS, SUCCESSOR, TLS_GET_ADDR, is_placeholder};
 pub use settings::LinkSettings;
@@ -199,6 +202,16 @@ impl Link {
         if let Origin::Alias(target, 0) = self.origins[symbol] { target } else { symbol }
     }
 
+    /// The symbol that `symbol` lies in, which is itself unless it is an alias, and how far into that.
+    pub(crate) fn alias_target(&self, symbol: Symbol) -> (Symbol, i64) {
+        if let Origin::Alias(target, offset) = self.origins[symbol] { (target, offset) } else { (symbol, 0) }
+    }
+
+    /// Notes that something other than the IR refers to `symbol`.
+    pub(crate) fn expose(&mut self, symbol: Symbol) {
+        self.exposed.insert(symbol);
+    }
+
     /// Whether an input in IR defines `symbol` as a `kind`, and not merely holds a copy of a library's definition.
     pub(crate) fn defines(&self, symbol: Symbol, kind: SymbolKind) -> bool {
         let declaration = &self.symbols[symbol];
@@ -257,6 +270,11 @@ impl Link {
 
     pub(crate) fn libraries(&self) -> &[PathBuf] {
         &self.libraries
+    }
+
+    /// The shared libraries, if nothing else has been added.
+    pub(crate) fn only_shared_libraries(&self) -> Option<&[PathBuf]> {
+        (self.units.is_empty() && self.objects.is_empty() && self.archives.is_empty()).then_some(&self.libraries)
     }
 
     pub(crate) fn wanted_by_libraries(&self) -> &[String] {

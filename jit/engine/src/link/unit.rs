@@ -7,6 +7,7 @@ use samovar_bitcode::Bitcode;
 use samovar_ir::{Declaration, Definition, Hook, Intern, Linkage, Module, PrimaryMap, Signature, Symbol, SymbolKind};
 
 use super::signatures::{Call, outward_calls};
+use super::stored::Unopened;
 use super::{Link, Origin, Phase};
 use crate::{Error, Result};
 
@@ -30,7 +31,7 @@ pub(super) struct Unit {
     pub renamed: Arc<FxHashMap<String, Symbol>>,
     /// The calls that must match their callees' definitions.
     pub calls: Arc<[Call]>,
-    reader: Arc<Reader>,
+    pub reader: Arc<Reader>,
 }
 
 /// Where a unit's definitions come from.
@@ -38,6 +39,7 @@ pub(super) enum Reader {
     /// With the hash of the file.
     Bitcode(Box<Bitcode>, blake3::Hash),
     Memory(Module),
+    Stored(Box<Unopened>),
 }
 
 impl Unit {
@@ -45,11 +47,12 @@ impl Unit {
         match &*self.reader {
             Reader::Bitcode(_, digest) => *digest,
             Reader::Memory(module) => blake3::hash(samovar_ir::text::print(module).as_bytes()),
+            Reader::Stored(_) => unreachable!("an executable holds the digest of its link"),
         }
     }
 
     pub fn is_bitcode(&self) -> bool {
-        matches!(*self.reader, Reader::Bitcode(..))
+        matches!(*self.reader, Reader::Bitcode(..)) || matches!(&*self.reader, Reader::Stored(it) if it.is_bitcode())
     }
 
     /// Whether its code writes trampolines, as for nested functions.
@@ -64,8 +67,13 @@ impl Unit {
     }
 
     pub fn definition(&self, local: Symbol) -> Result<Definition> {
-        match &*self.reader {
+        self.read(&self.reader, local)
+    }
+
+    fn read(&self, reader: &Reader, local: Symbol) -> Result<Definition> {
+        match reader {
             Reader::Bitcode(bitcode, _) => Ok(bitcode.definition(local)?),
+            Reader::Stored(unopened) => self.read(unopened.open(&self.name)?, local),
             Reader::Memory(module) => module.definition(local).cloned().ok_or_else(|| {
                 Error::input(&self.name, format!("`{}` is declared as defined here, but is not", module[local].name))
             }),

@@ -24,7 +24,7 @@ pub trait Policy: Send + Sync {
 }
 
 /// When functions are optimised.
-#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, serde::Serialize, serde::Deserialize)]
 pub enum Tier {
     /// Once they are seen to be hot, with the counts that were seen.
     #[default]

@@ -127,6 +127,11 @@ impl Libraries {
         (self.wrappers)(name).or_else(unwrapped).or_else(|| look_up(libc::RTLD_DEFAULT, name))
     }
 
+    /// The engine's function that stands for the import `name`.
+    pub fn wrapper(&self, name: &str) -> Option<usize> {
+        (self.wrappers)(name)
+    }
+
     pub fn find_in_named(&self, name: &str) -> Option<usize> {
         self.named.iter().find_map(|library| look_up(library.0 as *mut c_void, name))
     }

@@ -1,0 +1,37 @@
+//! What the system's linker, and the user, are to know of the inputs that are machine code.
+
+use samovar_ir::{Linkage, Symbol};
+
+use super::{Link, NativeObject};
+
+impl Link {
+    /// The file of `native`, in which a label or static of its unit has the name that it has in the program.
+    pub(crate) fn for_system_linker(&self, native: &NativeObject) -> Vec<u8> {
+        let mut object = (*native.object).clone();
+        if native.asm_of.is_none() {
+            return object.finish();
+        }
+        for &(position, symbol) in &native.symbols {
+            if self.symbols[symbol].linkage == Linkage::Internal {
+                object.rename(position, &self.symbols[symbol].object_name());
+                object.hide(position);
+            }
+        }
+        object.put_locals_first();
+        object.finish()
+    }
+
+    /// Whether a native object, or the assembly outside a unit's functions, may name `symbol`.
+    pub(crate) fn is_named_by_native_code(&self, symbol: Symbol) -> bool {
+        self.exposed.contains(&symbol)
+    }
+
+    /// The names of the objects and shared libraries.
+    pub(crate) fn native_parts(&self) -> Vec<String> {
+        let name = |native: &NativeObject| match native.asm_of {
+            Some(_) => format!("the assembly in {}", native.name),
+            None => native.name.to_string(),
+        };
+        self.objects.iter().map(name).chain(self.libraries.iter().map(|path| path.display().to_string())).collect()
+    }
+}
