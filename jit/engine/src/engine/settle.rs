@@ -99,7 +99,8 @@ fn keep_bindings(core: &Core, link: &mut Link, previous: &Link) -> Result<()> {
 pub(super) fn export(core: &Core, link: &Link, symbols: impl Iterator<Item = Symbol>) -> Result<()> {
     let mut image = core.image();
     let mut exports = Vec::new();
-    for symbol in symbols.filter(|&symbol| link.is_exportable(symbol)) {
+    let has_one_address = |&symbol: &Symbol| !link.symbols()[symbol].flags.contains(SymbolFlags::THREAD_LOCAL);
+    for symbol in symbols.filter(|&symbol| link.is_exportable(symbol)).filter(has_one_address) {
         // Data in a native object that is not linked yet has no address to give.
         exports.extend(image.place(link, symbol).ok().map(|address| (link.symbols()[symbol].name.as_str(), address)));
     }

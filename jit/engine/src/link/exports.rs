@@ -1,6 +1,6 @@
 //! Which of the program's symbols shared libraries can see.
 
-use samovar_ir::{Linkage, Symbol, SymbolFlags, Visibility};
+use samovar_ir::{Linkage, Symbol, Visibility};
 
 use super::Link;
 
@@ -12,7 +12,7 @@ impl Link {
     pub(crate) fn is_exportable(&self, symbol: Symbol) -> bool {
         let declaration = &self.symbols[symbol];
         let is_hidden = declaration.linkage == Linkage::Internal || declaration.visibility == Visibility::Hidden;
-        !is_hidden && !self.is_import(symbol) && !declaration.flags.contains(SymbolFlags::THREAD_LOCAL)
+        !is_hidden && !self.is_import(symbol)
     }
 
     pub(crate) fn is_replaceable_operator(&self, symbol: Symbol) -> bool {
