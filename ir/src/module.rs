@@ -1,24 +1,48 @@
 //! Modules: a table of symbols, and the definitions of those that are at hand.
 
+use std::borrow::Borrow;
+use std::hash::{Hash, Hasher};
 use std::ops::Index;
 
-use cranelift_entity::{PrimaryMap, SecondaryMap};
-use rustc_hash::FxHashMap;
+use cranelift_entity::{EntityRef, SecondaryMap};
+use indexmap::IndexSet;
+use rustc_hash::FxBuildHasher;
 
 use crate::{Align, Function, Symbol};
 
 /// Functions and global variables that refer to one another by [`Symbol`].
 #[derive(Clone, Debug, Default)]
 pub struct Module {
-    declarations: PrimaryMap<Symbol, Declaration>,
+    declarations: IndexSet<ByName, FxBuildHasher>,
     definitions: SecondaryMap<Symbol, Option<Box<Definition>>>,
-    by_name: FxHashMap<String, Symbol>,
     /// Assembly that stands outside any function.
     pub asm: String,
     /// What runs before `main`, in order of definition.
     pub constructors: Vec<Hook>,
     /// What runs at exit, in order of definition.
     pub destructors: Vec<Hook>,
+}
+
+/// A declaration that is found by its name.
+#[derive(Clone, Debug, Eq)]
+struct ByName(Declaration);
+
+impl PartialEq for ByName {
+    fn eq(&self, other: &ByName) -> bool {
+        self.0.name == other.0.name
+    }
+}
+
+impl Hash for ByName {
+    fn hash<H: Hasher>(&self, state: &mut H) {
+        self.0.name.hash(state);
+    }
+}
+
+impl Borrow<str> for ByName {
+    fn borrow(&self) -> &str {
+        &self.0.name
+    }
 }
 
 /// A constructor or destructor.
@@ -185,21 +209,17 @@ impl Module {
     /// Makes room for that many more symbols.
     pub fn reserve(&mut self, symbols: usize) {
         self.declarations.reserve(symbols);
-        self.by_name.reserve(symbols);
     }
 
     /// Adds a symbol. If its name is taken, gives the symbol that has it as the error.
     pub fn declare(&mut self, declaration: Declaration) -> Result<Symbol, Symbol> {
-        if let Some(taken) = self.lookup(&declaration.name) {
-            return Err(taken);
-        }
-        self.by_name.insert(declaration.name.clone(), self.declarations.next_key());
-        Ok(self.declarations.push(declaration))
+        let (index, is_new) = self.declarations.insert_full(ByName(declaration));
+        if is_new { Ok(Symbol::new(index)) } else { Err(Symbol::new(index)) }
     }
 
     /// Adds a symbol, with a number after its name if that is taken.
     pub fn declare_unique(&mut self, mut declaration: Declaration) -> Symbol {
-        while self.by_name.contains_key(&declaration.name) {
+        while self.lookup(&declaration.name).is_some() {
             declaration.name = format!("{}.{}", declaration.name, self.declarations.len());
         }
         self.declare(declaration).expect("the name is free")
@@ -216,10 +236,9 @@ impl Module {
 
     /// Replaces what is declared about `symbol`. A new name must be free.
     pub fn redeclare(&mut self, symbol: Symbol, declaration: Declaration) {
-        self.by_name.remove(&self.declarations[symbol].name);
-        let previous = self.by_name.insert(declaration.name.clone(), symbol);
-        assert!(previous.is_none(), "the name {} is taken", declaration.name);
-        self.declarations[symbol] = declaration;
+        if let Err((_, ByName(declaration))) = self.declarations.replace_index(symbol.index(), ByName(declaration)) {
+            panic!("the name {} is taken", declaration.name);
+        }
     }
 
     /// Sets or replaces the definition of `symbol`.
@@ -234,12 +253,12 @@ impl Module {
 
     /// The symbol of that name.
     pub fn lookup(&self, name: &str) -> Option<Symbol> {
-        self.by_name.get(name).copied()
+        self.declarations.get_index_of(name).map(Symbol::new)
     }
 
     /// Every symbol, in order of declaration.
     pub fn symbols(&self) -> impl ExactSizeIterator<Item = Symbol> + use<> {
-        self.declarations.keys()
+        (0..self.declarations.len()).map(Symbol::new)
     }
 
     /// The definition of `symbol`, if it is at hand.
@@ -273,6 +292,6 @@ impl Index<Symbol> for Module {
     type Output = Declaration;
 
     fn index(&self, symbol: Symbol) -> &Declaration {
-        &self.declarations[symbol]
+        &self.declarations[symbol.index()].0
     }
 }

@@ -55,6 +55,12 @@ pub struct Abbreviation {
 }
 
 impl Abbreviation {
+    /// The width of the elements, if the operands are only an array of numbers of a fixed width.
+    pub fn plain_array(&self) -> Option<u8> {
+        let Rest::Array(element) = self.rest else { return None };
+        (self.fields.is_empty() && element.more == 0 && !element.is_char6).then_some(element.width)
+    }
+
     pub fn read(bits: &mut Bits) -> Lifted<Abbreviation> {
         let count = bits.variable(5);
         let (mut fields, mut rest, mut has_array) = (Vec::new(), Rest::Nothing, false);

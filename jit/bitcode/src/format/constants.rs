@@ -31,7 +31,7 @@ const INLINE_ASM: u32 = 30;
 const OFFSET_IN_RANGE: u32 = 31;
 const OFFSET: u32 = 32;
 
-pub type Operands = SmallVec<[ValueId; 8]>;
+pub type Operands = SmallVec<[ValueId; 12]>;
 
 /// A decoded constant.
 pub enum Form {
@@ -63,6 +63,12 @@ pub struct Entry {
 }
 
 impl Entry {
+    /// Whether it has no bit set, or none that is defined.
+    #[inline]
+    pub fn is_blank(&self) -> bool {
+        matches!(self.code, NULL | UNDEF | POISON)
+    }
+
     /// The value, if this is a plain integer or has no bit set.
     #[inline]
     pub fn as_number(&self) -> Option<i64> {
@@ -142,14 +148,18 @@ impl Constants {
         let element = ty.member(0).map(|(element, _)| element).filter(|_| !matches!(ty, Type::Struct(_)));
         let element = element.filter(|ty| (ty.is_int() || ty.is_float()) && matches!(ty.bits(), 8 | 16 | 32 | 64));
         let size = element.ok_or_else(mismatch)?.store_size() as usize;
-        // The type alone is not trusted with the size of an allocation.
-        let mut data = Vec::with_capacity((ty.store_size() as usize).min(bytes.len()));
-        match size {
-            1 => self.layout.record_at(bytes, entry.payload as usize, |byte| data.push(byte as u8))?,
-            _ => self.layout.record_at(bytes, entry.payload as usize, |number| {
-                data.extend_from_slice(&number.to_le_bytes()[..size]);
-            })?,
-        };
+        let mut data = Vec::new();
+        if size == 1 {
+            data = self.layout.bytes_at(bytes, entry.payload as usize)?;
+        } else {
+            // The type alone is not trusted with the size of an allocation.
+            data.reserve((ty.store_size() as usize).min(bytes.len()) + size_of::<u64>());
+            self.layout.record_at(bytes, entry.payload as usize, |number| {
+                // A copy of a fixed size is quicker.
+                data.extend_from_slice(&number.to_le_bytes());
+                data.truncate(data.len() + size - size_of::<u64>());
+            })?;
+        }
         data.extend((entry.code == C_STRING).then_some(0));
         if data.len() as u64 == ty.store_size() { Ok(data) } else { Err(mismatch()) }
     }

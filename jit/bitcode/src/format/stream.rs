@@ -84,6 +84,23 @@ impl Layout {
         self.operands::<false>(&mut bits, form, take).map(|()| code)
     }
 
+    /// The low byte of each operand of the record at `position`, with room for one more.
+    pub fn bytes_at(&self, bytes: &[u8], position: usize) -> Lifted<Vec<u8>> {
+        let mut bits = Bits::new(bytes, position.min(self.end));
+        let form = bits.fixed(self.width) as usize;
+        self.code(&mut bits, form)?;
+        let mut data = Vec::new();
+        match self.abbreviation(form).ok().and_then(Abbreviation::plain_array) {
+            Some(width) => {
+                let length = self.length(&mut bits, width.into())?;
+                data.reserve_exact(length + 1);
+                data.extend((0..length).map(move |_| bits.fixed(width) as u8));
+            }
+            None => self.operands::<false>(&mut bits, form, |operand| data.push(operand as u8))?,
+        }
+        Ok(data)
+    }
+
     #[inline(always)]
     fn abbreviation(&self, form: usize) -> Lifted<&Abbreviation> {
         Ok(self.abbreviations.get(form.wrapping_sub(FIRST_ABBREVIATION)).ok_or("an abbreviation is not defined")?)

@@ -31,6 +31,7 @@ impl<'a> Reader<'a> {
         Some((table, table.get((value as usize).wrapping_sub(first))?))
     }
 
+    #[inline(always)]
     pub(super) fn constant_type(&self, value: ValueId) -> Lifted<Type> {
         match self.unit.globals.get(value as usize) {
             Some(global) => Ok(Type::Ptr(global.address_space)),
@@ -49,8 +50,10 @@ impl<'a> Reader<'a> {
                 if members.len() as u64 != ty.member_count() {
                     return Err(mismatch());
                 }
-                for (&member, index) in members.iter().zip(0..) {
-                    if Some(self.constant_type(member)?) != ty.member(index).map(|(ty, _)| ty) {
+                let first = ty.member(0).map(|(first, _)| first);
+                for (index, &member) in members.iter().enumerate() {
+                    let wanted = if let Type::Struct(structure) = ty { Some(structure.fields[index]) } else { first };
+                    if Some(self.constant_type(member)?) != wanted {
                         return Err(mismatch());
                     }
                 }
@@ -70,7 +73,7 @@ impl<'a> Reader<'a> {
 
     /// The value of a constant integer of up to 64 bits, sign-extended, with the number of bits above its own.
     #[inline(always)]
-    fn small_int(&self, value: ValueId) -> Option<(i64, u32)> {
+    pub(super) fn small_int(&self, value: ValueId) -> Option<(i64, u32)> {
         let (_, entry) = self.entry(value)?;
         let number = entry.as_number()?;
         if let Ok(Type::Int(bits @ ..=64)) = self.ty(entry.ty) { Some((number, 64 - bits)) } else { None }

@@ -12,6 +12,8 @@ use crate::{Cause, Lifted};
 
 /// The longest stretch of zeroes that is kept inside a run of bytes.
 const MAX_GAP: u64 = 64;
+/// The room that a run starts with. Most are a few fields of a structure.
+const FIRST_ROOM: usize = 32;
 
 impl Reader<'_> {
     /// The contents of a variable of type `ty`.
@@ -27,18 +29,26 @@ impl Reader<'_> {
     }
 
     /// Writes `value` at `offset`, past everything written so far. The depth of its type bounds the recursion.
+    #[inline(always)]
     pub(super) fn write_constant(&mut self, data: &mut Data, offset: u64, value: ValueId) -> Lifted<()> {
-        if self.role(value).is_some() {
-            return self.write_scalar(data, offset, value);
+        // Most members are zeroes, integers and addresses of symbols, which need no decoding.
+        if self.is_blank(value) {
+            return Ok(());
+        } else if let Some((number, above)) = self.small_int(value) {
+            let bits = (number as u64) << above >> above;
+            append(data, offset, &bits.to_le_bytes()[..(64 - above).div_ceil(8) as usize]);
+        } else if self.role(value).is_some() {
+            self.write_scalar(data, offset, value)?;
+        } else {
+            self.write_decoded(data, offset, value)?;
         }
+        Ok(())
+    }
+
+    fn write_decoded(&mut self, data: &mut Data, offset: u64, value: ValueId) -> Lifted<()> {
         match self.form(value)? {
-            (_, Form::Null | Form::Undef | Form::Poison) => {}
             (_, Form::Bytes(bytes)) if data.runs.is_empty() => data.runs.push((offset, bytes)),
             (_, Form::Bytes(bytes)) => append(data, offset, &bytes),
-            (ty @ Type::Int(bits), Form::Int(number)) => {
-                let bits = number as u64 & u64::MAX >> (64 - bits);
-                append(data, offset, &bits.to_le_bytes()[..ty.store_size() as usize]);
-            }
             (ty, Form::Members(members)) if ty.is_aggregate() || ty.lane().bits().is_multiple_of(8) => {
                 for (&member, (_, at)) in members.iter().zip((0..).map_while(|index| ty.member(index))) {
                     self.write_constant(data, offset + at, member)?;
@@ -90,6 +100,6 @@ fn append(data: &mut Data, offset: u64, bytes: &[u8]) {
             run.resize((offset - *start) as usize, 0);
             run.extend_from_slice(bytes);
         }
-        _ => data.runs.push((offset, bytes.to_vec())),
+        _ => data.runs.push_mut((offset, Vec::with_capacity(bytes.len().max(FIRST_ROOM)))).1.extend_from_slice(bytes),
     }
 }

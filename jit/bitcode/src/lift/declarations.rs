@@ -1,5 +1,7 @@
 //! Lifting a file's table of symbols, and the lists that LLVM keeps in variables of special names.
 
+use std::borrow::Cow;
+
 use samovar_ir::{Align, Declaration, Hook, Linkage, Module, Symbol, SymbolFlags, SymbolKind};
 
 use super::intrinsics::Treatment;
@@ -59,7 +61,7 @@ impl Program {
     /// That is another module's, or one whose name differs only by the mark that forbids mangling.
     pub(super) fn declare(&mut self, module: &mut Module, declaration: Declaration, origin: Origin) -> Lifted<Symbol> {
         let Some(taken) = module.lookup(&declaration.name) else {
-            module.declare_unique(declaration);
+            module.declare(declaration).expect("the name is free");
             return Ok(self.origins.push(origin));
         };
         let [old, new] = [module[taken].linkage, declaration.linkage].map(|linkage| match linkage {
@@ -80,7 +82,9 @@ impl Program {
 
 fn declaration(unit: &Unit, global: &Global) -> Lifted<Declaration> {
     let name = unit.name(global);
-    let name = String::from_utf8_lossy(name.strip_prefix(b"\x01").unwrap_or(name));
+    let name = name.strip_prefix(b"\x01").unwrap_or(name);
+    // The strict check is several times as quick.
+    let name = str::from_utf8(name).map_or_else(|_| String::from_utf8_lossy(name), Cow::Borrowed);
     let is_deduplicated = global.comdat.is_some_and(|comdat| unit.comdats.get(comdat as usize) == Some(&true));
     let linkage = if global.linkage == Linkage::Strong && is_deduplicated { Linkage::Weak } else { global.linkage };
     let mut declaration = Declaration::new(name, global.kind, linkage);
@@ -145,7 +149,8 @@ impl Reader<'_> {
     }
 
     /// Whether `value` is all zero, or undefined.
-    pub(super) fn is_blank(&mut self, value: ValueId) -> bool {
-        self.role(value).is_none() && matches!(self.form(value), Ok((_, Form::Null | Form::Undef | Form::Poison)))
+    #[inline]
+    pub(super) fn is_blank(&self, value: ValueId) -> bool {
+        self.entry(value).is_some_and(|(_, entry)| entry.is_blank())
     }
 }
