@@ -6,8 +6,8 @@ use super::Selector;
 use crate::machine::{Kind, Label, Op, Operand, Span};
 use crate::x86::SUB;
 
-/// The most cases that are compared one by one.
-const MAX_CHAIN: usize = 3;
+/// The most cases that are compared one by one. Processors predict such branches far better than a table's jump.
+const MAX_CHAIN: usize = 6;
 /// A table may have this many entries for each of its cases.
 const ENTRIES_PER_CASE: u64 = 10;
 
