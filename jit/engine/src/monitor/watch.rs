@@ -12,7 +12,9 @@ use crate::compile::Job;
 use crate::functions::{Counters, Version};
 use crate::jobs::{Core, bodies};
 use crate::lock;
-use crate::policy::pace::{NOTICEABLE_WORK, RECENT, WARM_WORK, is_wasteful, telling_work};
+use crate::policy::pace::{
+    LONGEST_PAUSE, NOTICEABLE_WORK, PAUSE_PER_SEARCH, RECENT, is_warm, is_wasteful, telling_work,
+};
 use crate::policy::{FunctionState, LoopState, Snapshot, VersionState};
 
 /// What the monitor remembers between looks.
@@ -20,6 +22,7 @@ pub(super) struct Watch {
     /// The functions that have not done enough work to be worth a close look.
     cool: Vec<Arc<Counters>>,
     counters_seen: usize,
+    next_search: Instant,
     functions: Vec<Watched>,
     versions: IndexMap<Job, WatchedVersion>,
     last_look: Instant,
@@ -69,6 +72,7 @@ impl Watch {
         Watch {
             cool,
             counters_seen: 0,
+            next_search: Instant::now(),
             functions,
             versions,
             last_look: Instant::now(),
@@ -79,9 +83,11 @@ impl Watch {
     }
 
     pub fn look(&mut self, core: &Core, sampling: &Mutex<Sampling>, has_spare_core: bool) -> Snapshot {
-        self.find_warm_functions(core);
         let window = std::mem::replace(&mut self.last_look, Instant::now()).elapsed();
         let fading = Fading::over(window);
+        let first_call_share = self.first_call_share(core, fading);
+        let empty = Snapshot { window, has_spare_core, first_call_share, functions: vec![], versions: vec![] };
+        self.find_warm_functions(core, &empty);
         let mut functions = Vec::new();
         for watched in &mut self.functions {
             watched.update(fading, &mut self.words);
@@ -95,7 +101,7 @@ impl Watch {
                 (state.recent_cold_work >= NOTICEABLE_WORK || state.awaits_values.is_some()).then(|| state.clone()),
             );
         }
-        Snapshot { window, has_spare_core, first_call_share: self.first_call_share(core, fading), functions, versions }
+        Snapshot { functions, versions, ..empty }
     }
 
     fn first_call_share(&mut self, core: &Core, fading: Fading) -> f64 {
@@ -106,7 +112,7 @@ impl Watch {
         (*recent / self.recent_time).min(1.0)
     }
 
-    fn find_warm_functions(&mut self, core: &Core) {
+    fn find_warm_functions(&mut self, core: &Core, snapshot: &Snapshot) {
         let (link, functions) = (core.link(), core.functions());
         self.cool.extend_from_slice(&functions.all_counters()[self.counters_seen..]);
         self.counters_seen = functions.all_counters().len();
@@ -114,7 +120,16 @@ impl Watch {
             functions.all_counters().iter().for_each(|counters| counters.sample_optimized_code());
         }
         drop(functions);
-        for warm in self.cool.extract_if(.., |counters| counters.has_code() && counters.rough_work() >= WARM_WORK) {
+        let started = Instant::now();
+        if started < self.next_search {
+            return;
+        }
+        let is_warm = |it: &mut Arc<Counters>| {
+            it.has_code() && is_warm(it.layout.size, it.rough_work(), it.earlier_work(), snapshot)
+        };
+        let found: Vec<Arc<Counters>> = self.cool.extract_if(.., is_warm).collect();
+        self.next_search = started + (started.elapsed() * PAUSE_PER_SEARCH).min(LONGEST_PAUSE);
+        for warm in found {
             self.functions.extend(bodies::planned(core, &link, warm.symbol).map(|planned| Watched::new(core, planned)));
         }
     }

@@ -2,7 +2,7 @@
 
 use std::time::Duration;
 
-use super::pace::RECENT;
+use super::pace::{RECENT, is_starting_up};
 use super::{FunctionState, Job, LoopState, Policy, Snapshot, VersionState};
 
 /// The default policy: of the functions that have run long enough, the one with most recent work for its compile time.
@@ -38,8 +38,6 @@ const WITH_INLINING: f64 = 3.0;
 const SHARP_WINDOW: Duration = Duration::from_millis(20);
 /// A loop around the hot one is entered instead if it has recently gone round this often.
 const LIVELY_ITERATIONS: f64 = 1.5;
-/// A program that spends this share of its time in first calls is starting up.
-const STARTING_UP: f64 = 0.5;
 /// General code runs for this share of a job's cost before it is specialised, with and without a spare core.
 const VALUES_PATIENCE: f64 = 0.5;
 const VALUES_PATIENCE_ON_ONE_CORE: f64 = 20.0;
@@ -88,8 +86,7 @@ impl GainOverCost {
 
     fn job_for(&self, function: &FunctionState, cost: f64, snapshot: &Snapshot) -> Option<Job> {
         let patience = if snapshot.has_spare_core { self.patience } else { self.patience_on_one_core };
-        // What is warm while a program starts up mostly has nothing to do with its real work.
-        let patience = if snapshot.first_call_share > STARTING_UP { patience.max(1.0) } else { patience };
+        let patience = if is_starting_up(snapshot) { patience.max(1.0) } else { patience };
         let (spent, age) = (function.work * self.run_seconds, function.since_last_call.as_secs_f64());
         if spent < cost * patience {
             return None;

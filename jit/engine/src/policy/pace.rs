@@ -6,8 +6,15 @@ use super::{GainOverCost, Snapshot, VersionState};
 
 /// What counts as recent: older work fades with this time constant.
 pub const RECENT: Duration = Duration::from_millis(30);
-/// A function is watched closely once it has run about this many instructions.
-pub const WARM_WORK: f64 = 30_000.0;
+/// A function is watched closely once it has run about this many instructions, and more for each of its own.
+const WARM_WORK: f64 = 30_000.0;
+const WARM_WORK_PER_INSTRUCTION: f64 = 400.0;
+/// The same where a job is still far off. It takes a few times as long as reading the body again to watch it.
+const PATIENT_WORK_PER_INSTRUCTION: f64 = 8000.0;
+/// A search for warm functions is followed by a pause this many times as long.
+pub const PAUSE_PER_SEARCH: u32 = 30;
+/// A program that spends this share of its time in first calls is starting up.
+const STARTING_UP: f64 = 0.5;
 /// Less recent work than this keeps a function or version out of the snapshot.
 pub const NOTICEABLE_WORK: f64 = 1000.0;
 
@@ -16,7 +23,7 @@ pub const SHORTEST_PAUSE: Duration = Duration::from_micros(250);
 /// The pause before the first look in a forked child, as most are soon gone.
 pub const CHILD_DELAY: Duration = Duration::from_millis(4);
 /// What the pause grows to while it is not.
-const LONGEST_PAUSE: Duration = Duration::from_millis(16);
+pub const LONGEST_PAUSE: Duration = Duration::from_millis(16);
 /// A look that stops the program is followed by a pause this many times as long.
 const PAUSE_PER_LOOK: u32 = 50;
 
@@ -40,6 +47,18 @@ const SIZE_PER_SAMPLE: f64 = 6.0;
 pub const SAMPLE_BATCH: u64 = 16;
 /// So many cold samples in a batch tell that the program has changed its ways. A stray one means nothing.
 pub const TELLING_SAMPLES: u64 = 6;
+
+/// What is warm while a program starts up mostly has nothing to do with its real work.
+pub fn is_starting_up(snapshot: &Snapshot) -> bool {
+    snapshot.first_call_share > STARTING_UP
+}
+
+/// Whether a function of `size` instructions is worth watching, after `work` in this run and `earlier_work` in others.
+pub fn is_warm(size: usize, work: f64, earlier_work: f64, snapshot: &Snapshot) -> bool {
+    let is_patient = !snapshot.has_spare_core || is_starting_up(snapshot);
+    let each = if is_patient { PATIENT_WORK_PER_INSTRUCTION } else { WARM_WORK_PER_INSTRUCTION };
+    work >= WARM_WORK && work + earlier_work >= WARM_WORK + size as f64 * each
+}
 
 /// Whether baseline code takes more than about a hundredth of the program's time.
 pub fn is_busy(snapshot: &Snapshot) -> bool {
@@ -80,4 +99,20 @@ pub fn sampling_frequency(review: &Review, only_samples: bool, is_recounting: bo
 /// The work that a function of `size` instructions must do for its samples to be worth optimising by.
 pub fn telling_work(size: usize) -> f64 {
     (LEAST_SAMPLES + size as f64 / SIZE_PER_SAMPLE) * BASELINE_SPEED / LEARNING as f64
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_large_function_is_watched_late_while_jobs_are_far_off() {
+        let is_warm = |size, earlier_work, has_spare_core, first_call_share| {
+            let (functions, versions) = Default::default();
+            let snapshot = Snapshot { window: RECENT, has_spare_core, first_call_share, functions, versions };
+            is_warm(size, 1e7, earlier_work, &snapshot)
+        };
+        assert!(is_warm(10_000, 0.0, true, 0.0) && is_warm(100, 0.0, false, 0.9) && is_warm(10_000, 1e9, false, 0.0));
+        assert!(!is_warm(10_000, 0.0, true, 0.9) && !is_warm(10_000, 0.0, false, 0.0));
+    }
 }
