@@ -218,6 +218,12 @@ impl Function {
         self.blocks().flat_map(|block| self.insts(block))
     }
 
+    /// Every instruction, in the order in which they were made. That is much quicker to walk.
+    #[inline]
+    pub fn unordered_insts(&self) -> impl Iterator<Item = (Inst, &InstData)> {
+        self.insts.iter().filter(|(_, node)| node.block.is_some()).map(|(inst, node)| (inst, &node.data))
+    }
+
     /// The terminator of `block`, unless it is still being built.
     #[inline]
     pub fn try_terminator(&self, block: Block) -> Option<Inst> {

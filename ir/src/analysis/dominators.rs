@@ -1,6 +1,8 @@
 //! The dominator tree, by the semi-NCA algorithm.
 
 use cranelift_entity::SecondaryMap;
+use cranelift_entity::packed_option::PackedOption;
+use smallvec::SmallVec;
 
 use super::Order;
 use crate::{Block, Function};
@@ -14,10 +16,23 @@ pub struct Dominators {
 
 #[derive(Clone, Copy, Debug, Default)]
 struct Node {
-    parent: Option<Block>,
+    parent: PackedOption<Block>,
     /// The subtree is `preorder[start..start + size]`.
     start: u32,
     size: u32,
+    /// While the tree is found, one more than the block's number. Afterwards, where its next child starts.
+    scratch: u32,
+}
+
+/// A reachable block. These are numbered in depth-first preorder, and refer to one another by number.
+#[derive(Clone, Copy)]
+struct Vertex {
+    block: Block,
+    /// At first the parent in the depth-first tree, and in the end the immediate dominator.
+    parent: u32,
+    semi: u32,
+    least: u32,
+    ancestor: u32,
 }
 
 impl Dominators {
@@ -25,24 +40,23 @@ impl Dominators {
     pub fn new(func: &Function, order: &Order) -> Dominators {
         let mut nodes: SecondaryMap<Block, Node> = SecondaryMap::new();
         nodes.resize(func.block_limit());
-        for (block, parent) in immediate_dominators(func) {
-            nodes[block].parent = Some(parent);
+        let vertices = immediate_dominators(func, &mut nodes);
+        for vertex in &vertices[1..] {
+            nodes[vertex.block].parent = vertices[vertex.parent as usize].block.into();
         }
         for &block in order.blocks().iter().rev() {
             nodes[block].size += 1;
-            if let Some(parent) = nodes[block].parent {
+            if let Some(parent) = nodes[block].parent.expand() {
                 nodes[parent].size += nodes[block].size;
             }
         }
         let mut preorder = order.blocks().to_vec();
-        let mut next_free: SecondaryMap<Block, u32> = SecondaryMap::new();
-        next_free.resize(func.block_limit());
         for &block in order.blocks() {
-            if let Some(parent) = nodes[block].parent {
-                nodes[block].start = next_free[parent];
-                next_free[parent] += nodes[block].size;
+            if let Some(parent) = nodes[block].parent.expand() {
+                nodes[block].start = nodes[parent].scratch;
+                nodes[parent].scratch += nodes[block].size;
             }
-            next_free[block] = nodes[block].start + 1;
+            nodes[block].scratch = nodes[block].start + 1;
             preorder[nodes[block].start as usize] = block;
         }
         Dominators { nodes, preorder }
@@ -51,7 +65,7 @@ impl Dominators {
     /// The closest other block that dominates `block`.
     #[inline]
     pub fn parent(&self, block: Block) -> Option<Block> {
-        self.nodes[block].parent
+        self.nodes[block].parent.expand()
     }
 
     /// Whether every path to `block` passes `dominator`. A block dominates itself.
@@ -76,45 +90,45 @@ impl Dominators {
     }
 }
 
-/// Each reachable block but the entry, with its immediate dominator.
-fn immediate_dominators(func: &Function) -> impl Iterator<Item = (Block, Block)> {
-    // Everything below is indexed by depth-first preorder number.
-    let mut numbers: SecondaryMap<Block, Option<usize>> = SecondaryMap::new();
-    numbers.resize(func.block_limit());
-    let (mut blocks, mut parents) = (Vec::with_capacity(func.block_limit()), Vec::with_capacity(func.block_limit()));
-    let mut stack = Vec::with_capacity(func.block_limit());
+/// The reachable blocks from the entry on, each with its immediate dominator.
+fn immediate_dominators(func: &Function, nodes: &mut SecondaryMap<Block, Node>) -> Vec<Vertex> {
+    let mut vertices: Vec<Vertex> = Vec::with_capacity(func.block_limit());
+    let mut stack = SmallVec::<[(Block, u32); 64]>::new();
     stack.push((func.entry(), 0));
     while let Some((block, parent)) = stack.pop() {
-        if numbers[block].is_none() {
-            numbers[block] = Some(blocks.len());
-            stack.extend(func.succs(block).iter().map(|&edge| (func.target(edge), blocks.len())));
-            blocks.push(block);
-            parents.push(parent);
+        if nodes[block].scratch == 0 {
+            let number = vertices.len() as u32;
+            nodes[block].scratch = number + 1;
+            func.succs(block).iter().for_each(|&edge| stack.push((func.target(edge), number)));
+            vertices.push(Vertex { block, parent, semi: number, least: number, ancestor: parent });
         }
     }
 
-    let mut semi: Vec<usize> = (0..blocks.len()).collect();
-    let (mut least, mut ancestors, mut path) = (semi.clone(), parents.clone(), Vec::new());
-    for node in (1..blocks.len()).rev() {
-        for pred in func.preds(blocks[node]).iter().filter_map(|&edge| numbers[func.source(edge)]) {
+    let mut path = SmallVec::<[u32; 64]>::new();
+    for number in (1..vertices.len()).rev() {
+        let (block, mut semi) = (vertices[number].block, vertices[number].parent);
+        // A block's only source is its parent.
+        let preds = Some(func.preds(block)).filter(|preds| preds.len() > 1).unwrap_or_default();
+        for pred in preds.iter().filter_map(|&edge| nodes[func.source(edge)].scratch.checked_sub(1)) {
             let mut step = pred;
-            while ancestors[step] > node {
+            while vertices[step as usize].ancestor as usize > number {
                 path.push(step);
-                step = ancestors[step];
+                step = vertices[step as usize].ancestor;
             }
             while let Some(step) = path.pop() {
-                least[step] = least[step].min(least[ancestors[step]]);
-                ancestors[step] = ancestors[ancestors[step]];
+                let above = vertices[vertices[step as usize].ancestor as usize];
+                let vertex = &mut vertices[step as usize];
+                (vertex.least, vertex.ancestor) = (vertex.least.min(above.least), above.ancestor);
             }
-            semi[node] = semi[node].min(least[pred]);
+            semi = semi.min(vertices[pred as usize].least);
         }
-        least[node] = semi[node];
+        (vertices[number].semi, vertices[number].least) = (semi, semi);
     }
 
-    for node in 1..blocks.len() {
-        while parents[node] > semi[node] {
-            parents[node] = parents[parents[node]];
+    for number in 1..vertices.len() {
+        while vertices[number].parent > vertices[number].semi {
+            vertices[number].parent = vertices[vertices[number].parent as usize].parent;
         }
     }
-    (1..blocks.len()).map(move |node| (blocks[node], blocks[parents[node]]))
+    vertices
 }

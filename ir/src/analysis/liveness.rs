@@ -4,9 +4,10 @@ use std::iter::successors;
 
 use cranelift_entity::{EntityRef, SecondaryMap};
 
+use super::{LiveSets, Order};
 use crate::{Block, Function, Value};
 
-/// The instruction results and parameters that are live into each block, found by walking back from their uses.
+/// The instruction results and parameters that are live into each reachable block.
 #[derive(Clone, Debug)]
 pub struct Liveness {
     live_in: SecondaryMap<Block, Vec<Value>>,
@@ -15,38 +16,39 @@ pub struct Liveness {
 impl Liveness {
     /// Computes liveness for `func`.
     pub fn new(func: &Function) -> Liveness {
-        Liveness::at(func, |_| true)
+        Liveness::at(func, &Order::new(func), |_| true)
     }
 
     /// The same, but keeps the answer only for the blocks that `is_wanted` accepts, which costs much less.
-    pub fn at(func: &Function, is_wanted: impl Fn(Block) -> bool) -> Liveness {
-        // The blocks that use each value away from its own, as linked lists.
-        let (mut last_use, mut uses) = (vec![u32::MAX; func.value_limit()], Vec::new());
-        for block in func.blocks() {
-            let operands = func.insts(block).map(|inst| &func[inst].args[..]);
-            for &value in operands.chain(func.succs(block).iter().map(|&edge| func.edge_args(edge))).flatten() {
-                if func.def_block(value).is_some_and(|home| home != block) {
-                    let earlier = std::mem::replace(&mut last_use[value.index()], uses.len() as u32);
-                    uses.push((block, earlier));
-                }
+    pub fn at(func: &Function, order: &Order, is_wanted: impl Fn(Block) -> bool) -> Liveness {
+        // The positions of the blocks that use each value away from its own, as linked lists.
+        let (mut last_use, mut uses) = (vec![u32::MAX; func.value_limit()], Vec::with_capacity(func.size()));
+        func.for_each_user(|values, user| {
+            let block = func.user_block(user);
+            let Some(position) = order.position(block) else { return };
+            for &value in values.iter().filter(|&&value| func.def_block(value).is_some_and(|home| home != block)) {
+                let earlier = std::mem::replace(&mut last_use[value.index()], uses.len() as u32);
+                uses.push((position as u32, earlier));
             }
-        }
+        });
+        let values: Vec<Value> = (0..last_use.len()).filter(|&it| last_use[it] != u32::MAX).map(Value::new).collect();
 
-        let mut live_in: SecondaryMap<Block, Vec<Value>> = SecondaryMap::new();
-        // The value whose walk came to each block last.
-        let (mut visitor, mut pending) = (vec![usize::MAX; func.block_limit()], Vec::new());
-        for (index, &last) in last_use.iter().enumerate().filter(|&(_, &last)| last != u32::MAX) {
-            let value = Value::new(index);
-            func.def_block(value).inspect(|home| visitor[home.index()] = index);
-            let mut is_new = |block: &Block| std::mem::replace(&mut visitor[block.index()], index) != index;
-            let users = successors(uses.get(last as usize), |&&(_, earlier)| uses.get(earlier as usize));
-            pending.extend(users.map(|&(block, _)| block).filter(&mut is_new));
-            while let Some(block) = pending.pop() {
-                if is_wanted(block) {
-                    live_in[block].push(value);
-                }
-                func.sources(block).filter(&mut is_new).for_each(|source| pending.push(source));
+        let (mut live_in, mut sets) = (SecondaryMap::<Block, Vec<Value>>::new(), LiveSets::default());
+        sets.reset(order.blocks().len());
+        for batch in values.chunks(LiveSets::BATCH) {
+            for (index, &value) in batch.iter().enumerate() {
+                let Some(home) = func.def_block(value).and_then(|home| order.position(home)) else { continue };
+                let find = |link: u32| uses.get(link as usize);
+                let users = successors(find(last_use[value.index()]), |&&(_, earlier)| find(earlier));
+                sets.add(index, home, users.map(|&(position, _)| position as usize));
             }
+            sets.solve(|position| func.sources(order.blocks()[position]).filter_map(|source| order.position(source)));
+            sets.drain(|position, set| {
+                let block = order.blocks()[position];
+                if is_wanted(block) {
+                    live_in[block].extend(LiveSets::members(set.live_in).map(|index| batch[index]));
+                }
+            });
         }
         Liveness { live_in }
     }

@@ -80,7 +80,7 @@ impl Uses {
 impl Function {
     /// Visits the operands of every instruction and edge in the order in which they are stored, which is quickest.
     #[inline]
-    fn for_each_user(&self, mut visit: impl FnMut(&[Value], User)) {
+    pub(crate) fn for_each_user(&self, mut visit: impl FnMut(&[Value], User)) {
         for (inst, node) in self.insts.iter().filter(|(_, node)| node.block.is_some()) {
             visit(&node.data.args, User::Inst(inst));
         }

@@ -144,7 +144,7 @@ fn liveness_is_the_least_solution_of_its_equations() {
             }
         }
         let liveness = Liveness::new(func);
-        for block in func.blocks() {
+        for block in reached(func, func.entry(), None) {
             assert!(liveness.live_in(block).iter().eq(&live_in[block.index()]), "seed {seed}, {block}");
         }
     });

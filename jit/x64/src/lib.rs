@@ -22,7 +22,7 @@ mod target;
 use std::ops::Range;
 
 use samovar_ir::instrumentation::Instrumentation;
-use samovar_ir::{Function, Symbol};
+use samovar_ir::{Editor, Function, Symbol};
 pub use target::{Features, Target};
 
 /// Compiles functions, one at a time. It holds only memory that is worth reusing.
@@ -35,10 +35,10 @@ pub struct Compiler {
 }
 
 impl Compiler {
-    /// Compiles `func`, with those counters and polls.
+    /// Compiles `func`, with those counters and polls. It uses the analyses that the editor already has.
     pub fn compile(
         &mut self,
-        func: &Function,
+        func: &Editor,
         instrumentation: &Instrumentation,
         target: &Target,
     ) -> Result<MachineCode, Unsupported> {

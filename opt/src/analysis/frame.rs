@@ -37,5 +37,7 @@ pub fn needs_own_frame(func: &Function, inst: Inst) -> bool {
 
 /// Whether `func` calls something like `setjmp`, so that control can come back along no edge.
 pub fn calls_returns_twice(func: &Function) -> bool {
-    func.all_insts().any(|inst| func[inst].call().is_some_and(|call| call.attrs.flags.contains(FnFlags::RETURNS_TWICE)))
+    func.unordered_insts()
+        .filter_map(|(_, data)| data.call())
+        .any(|call| call.attrs.flags.contains(FnFlags::RETURNS_TWICE))
 }

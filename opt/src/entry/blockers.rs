@@ -7,7 +7,7 @@ use crate::analysis::{can_return_again, needs_own_frame};
 /// The blocks from which the rest of the function cannot run in another frame.
 pub fn closed_blocks(func: &Function) -> EntitySet<Block> {
     let mut pending = Vec::new();
-    for inst in func.all_insts() {
+    for (inst, _) in func.unordered_insts() {
         if can_return_again(func, inst) {
             pending.extend(func.blocks());
             break;

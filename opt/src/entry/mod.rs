@@ -59,7 +59,7 @@ impl LoopEntries {
         let mut wanted = EntitySet::new();
         wanted.extend(headers.iter().copied());
         let (loops, liveness, closed) =
-            (func.loops(), Liveness::at(func, |block| wanted.contains(block)), blockers::closed_blocks(func));
+            (func.loops(), Liveness::at(func, &order, |block| wanted.contains(block)), blockers::closed_blocks(func));
         let (mut indices, numbered) = (FxHashMap::default(), selectors::numbered_values(func));
         for header in headers {
             let live_in = liveness.live_in(header).to_vec();

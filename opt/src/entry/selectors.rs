@@ -15,8 +15,8 @@ pub fn as_type_id(func: &Function, value: Value) -> Option<Inst> {
 
 /// The values that cannot be handed to another version: selectors that are yet to be tested, and merged `typeid`s.
 pub fn numbered_values(func: &Editor) -> FxHashSet<Value> {
-    let mut pending: Vec<Value> =
-        func.all_insts().filter_map(|inst| as_type_id(func, func.result(inst))).map(|inst| func.result(inst)).collect();
+    let type_ids = func.unordered_insts().filter(|(_, data)| data.opcode == Opcode::TypeId);
+    let mut pending: Vec<Value> = type_ids.map(|(inst, _)| func.result(inst)).collect();
     let (mut numbered, mut compared) = (FxHashSet::default(), Vec::new());
     while let Some(type_id) = pending.pop() {
         for user in func.users(type_id) {

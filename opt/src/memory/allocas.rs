@@ -22,12 +22,12 @@ pub fn pin_allocas(func: &mut Editor) {
 
 /// The `alloca`s to pin, each with the slot that it needs.
 pub(crate) fn pinnable_allocas(func: &Editor) -> Vec<(Inst, SlotData)> {
-    let sized = |inst: Inst| {
-        let data = Some(&func[inst]).filter(|data| data.opcode == Opcode::Alloca)?;
+    let sized = |(inst, data): (Inst, &InstData)| {
+        let data = Some(data).filter(|data| data.opcode == Opcode::Alloca)?;
         let size = fixed_size(func, data.args[0]).filter(|&size| size <= LARGEST_SLOT)?;
         Some((inst, SlotData { size, align: data.access()?.align }))
     };
-    let mut allocas: Vec<(Inst, SlotData)> = func.all_insts().filter_map(sized).collect();
+    let mut allocas: Vec<(Inst, SlotData)> = func.unordered_insts().filter_map(sized).collect();
     if allocas.is_empty() || func.all_insts().any(|inst| can_return_again(func, inst)) {
         return Vec::new();
     }

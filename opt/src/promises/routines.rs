@@ -21,7 +21,7 @@ pub fn call_supplied_routines(func: &mut Editor, symbols: &Module) {
         Some(name) => supplied(symbols, name),
         None => supplied(symbols, &arithmetic_routine(func, inst)?),
     };
-    let found = func.all_insts().filter_map(|inst| Some((inst, routine(inst)?)));
+    let found = func.unordered_insts().filter_map(|(inst, _)| Some((inst, routine(inst)?)));
     for (inst, routine) in found.filter(|&(_, it)| symbols[it].kind != SymbolKind::Variable).collect::<Vec<_>>() {
         let (mut ty, mut args) = (func[inst].ty, func[inst].args.clone());
         if func[inst].opcode == Opcode::MemSet {

@@ -4,11 +4,13 @@
 //! through arithmetic to its *roots*: parameters, loads and results of calls. One probe then serves all that is
 //! computed from a root. This runs before a function's first call, so it gives up early.
 
+use std::cell::OnceCell;
 use std::cmp::Reverse;
 
-use indexmap::{IndexMap, IndexSet};
+use indexmap::IndexMap;
+use rustc_hash::{FxBuildHasher, FxHashSet};
 use samovar_ir::analysis::{Loop, Loops};
-use samovar_ir::{Def, Effects, Function, Inst, Opcode, Type, Value};
+use samovar_ir::{Def, Effects, EntitySet, Function, Inst, Opcode, Type, Value};
 
 use super::Shape;
 
@@ -23,13 +25,14 @@ const STEPS: usize = 24;
 
 /// The roots of `func`, each with the instruction in front of which it is to be recorded.
 pub fn choose_roots(func: &Function, shape: Option<&Shape>) -> Vec<(Value, Inst)> {
-    let mut search = Search { func, shape, updated: IndexSet::new(), found: IndexMap::new(), steps: 0 };
+    let mut search =
+        Search { func, shape, updated: OnceCell::new(), found: IndexMap::default(), roots: Vec::new(), steps: 0 };
     let is_leaf =
-        shape.is_none() && func.size() <= LARGEST_LEAF && func.all_insts().all(|i| func[i].callee().is_none());
-    let small = shape.map(|(_, loops)| search.survey(loops)).unwrap_or_default();
+        shape.is_none() && func.size() <= LARGEST_LEAF && func.unordered_insts().all(|(_, it)| it.callee().is_none());
+    let small = shape.map(|(_, loops)| small_loops(func, loops)).unwrap_or_default();
     for block in func.blocks() {
         let lp = shape.and_then(|(_, loops)| loops.innermost(block));
-        let is_in_small_loop = lp.is_some_and(|lp| small.contains(&lp));
+        let is_in_small_loop = lp.is_some_and(|lp| small.contains(lp));
         for inst in func.insts(block) {
             use Opcode::*;
             let operands = &func[inst].args[..];
@@ -52,6 +55,16 @@ pub fn choose_roots(func: &Function, shape: Option<&Shape>) -> Vec<(Value, Inst)
     search.found.into_iter().take(MOST_ROOTS).map(|(root, (_, place))| (root, place)).collect()
 }
 
+fn small_loops(func: &Function, loops: &Loops) -> EntitySet<Loop> {
+    let is_small = |&lp: &Loop| {
+        let blocks = loops.blocks(lp);
+        blocks.len() <= LARGEST_LOOP && blocks.iter().flat_map(|&b| func.insts(b)).nth(LARGEST_LOOP).is_none()
+    };
+    let mut small = EntitySet::new();
+    small.extend(loops.iter().filter(is_small));
+    small
+}
+
 /// Whether `value` is loaded from a global variable.
 fn is_setting(func: &Function, value: Value) -> bool {
     func.as_inst(value)
@@ -62,29 +75,32 @@ struct Search<'a> {
     func: &'a Function,
     shape: Option<&'a Shape>,
     /// The fields that some loop writes, which are hardly constants.
-    updated: IndexSet<(Value, Option<Value>)>,
+    updated: OnceCell<FxHashSet<(Value, Option<Value>)>>,
     /// Each root, with its rank and the place of its probe.
-    found: IndexMap<Value, (usize, Inst)>,
+    found: IndexMap<Value, (usize, Inst), FxBuildHasher>,
+    /// The roots of the operand that is being followed.
+    roots: Vec<Value>,
     steps: usize,
 }
 
 impl Search<'_> {
-    /// Notes what loops write, and gives the small loops.
-    fn survey(&mut self, loops: &Loops) -> IndexSet<Loop> {
-        let func = self.func;
-        let looping = func.blocks().filter(|&block| loops.innermost(block).is_some());
-        let stores = looping.flat_map(|block| func.insts(block)).filter(|&inst| func[inst].opcode == Opcode::Store);
-        self.updated = stores.map(|store| field(func, func[store].args[0])).collect();
-        let is_small = |&lp: &Loop| loops.blocks(lp).iter().flat_map(|&b| func.insts(b)).nth(LARGEST_LOOP).is_none();
-        loops.iter().filter(is_small).collect()
+    fn is_updated(&self, address: Value) -> bool {
+        let Search { func, shape, .. } = *self;
+        let find = || {
+            let is_looping = |inst| shape.is_some_and(|(_, loops)| loops.innermost(func.block_of(inst)).is_some());
+            let stores =
+                func.unordered_insts().filter(|&(inst, data)| data.opcode == Opcode::Store && is_looping(inst));
+            stores.map(|(_, store)| field(func, store.args[0])).collect()
+        };
+        self.updated.get_or_init(find).contains(&field(func, address))
     }
 
     /// Adds the roots of `operand`, unless it changes as `lp` goes round.
     fn follow(&mut self, operand: Value, lp: Option<Loop>, rank: usize) {
-        let mut roots = Vec::new();
+        self.roots.clear();
         self.steps = STEPS;
-        if is_recordable(self.func.ty(operand)) && self.collect(operand, lp, &mut roots) {
-            for root in roots {
+        if is_recordable(self.func.ty(operand)) && self.collect(operand, lp) {
+            for &root in &self.roots {
                 if let Some(place) = self.place_for(root, lp) {
                     let (best, _) = self.found.entry(root).or_insert((rank, place));
                     *best = rank.max(*best);
@@ -94,7 +110,7 @@ impl Search<'_> {
     }
 
     /// Gives false if `value` seems to change in `lp`.
-    fn collect(&mut self, value: Value, lp: Option<Loop>, roots: &mut Vec<Value>) -> bool {
+    fn collect(&mut self, value: Value, lp: Option<Loop>) -> bool {
         let func = self.func;
         if func.as_constant(value).is_some() {
             return true;
@@ -104,11 +120,11 @@ impl Search<'_> {
             func.effects(inst).is_pure() && func[inst].call().is_none() && has_integers && !is_length(func, inst)
         };
         match func.as_inst(value).filter(is_arithmetic) {
-            Some(inst) => self.take_step() && func[inst].args.iter().all(|&arg| self.collect(arg, lp, roots)),
+            Some(inst) => self.take_step() && func[inst].args.iter().all(|&arg| self.collect(arg, lp)),
             None => {
                 let opcode = func.as_inst(value).map(|inst| func[inst].opcode);
                 // What a pointer gives differs from run to run, and so does not belong in code that is kept.
-                roots.extend((!matches!(opcode, Some(Opcode::PtrToInt | Opcode::ICmp))).then_some(value));
+                self.roots.extend((!matches!(opcode, Some(Opcode::PtrToInt | Opcode::ICmp))).then_some(value));
                 self.seems_invariant(value, lp)
             }
         }
@@ -120,10 +136,7 @@ impl Search<'_> {
             self.shape.zip(lp).zip(func.def_block(value)).is_some_and(|(((_, all), lp), at)| all.contains(lp, at));
         let Some(inst) = func.as_inst(value).filter(|_| is_inside) else { return !is_inside };
         let may_repeat = match func[inst].opcode {
-            Opcode::Load => {
-                !func.effects(inst).contains(Effects::ORDERED)
-                    && !self.updated.contains(&field(func, func[inst].args[0]))
-            }
+            Opcode::Load => !func.effects(inst).contains(Effects::ORDERED) && !self.is_updated(func[inst].args[0]),
             // Such as the size of a container, in code that has not been optimised.
             Opcode::Call => func[inst].call_args().len() == 1 && func[inst].ty == Type::I64,
             _ => func.effects(inst).is_pure(),

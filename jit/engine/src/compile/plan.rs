@@ -38,7 +38,7 @@ impl Plan {
     pub fn new(func: &Editor, is_sampled: bool, has_polls: bool) -> Plan {
         let probes = if is_sampled { Probes::plan_sampled(func) } else { Probes::plan_edited(func) };
         let entries = if has_polls { LoopEntries::find(func) } else { LoopEntries::default() };
-        let has_tail_call = || func.all_insts().any(|inst| TailPosition::of(func, inst).is_some());
+        let has_tail_call = || func.unordered_insts().any(|(inst, _)| TailPosition::of(func, inst).is_some());
         let layout = Layout {
             size: func.size(),
             counters: probes.counters(),

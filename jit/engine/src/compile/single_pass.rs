@@ -1,6 +1,6 @@
 //! Calling the first tier's code generator, and putting its result in the form that is loaded and stored.
 
-use samovar_ir::Function;
+use samovar_ir::Editor;
 use samovar_ir::instrumentation::Instrumentation;
 use samovar_llvm::Cpu;
 pub(crate) use samovar_x64::Compiler as FirstTier;
@@ -13,7 +13,7 @@ use crate::link::{COUNTERS, Link, REGIONS};
 pub(super) fn compile(
     cx: &Context,
     first_tier: &mut FirstTier,
-    func: &Function,
+    func: &Editor,
     instrumentation: &Instrumentation,
     wants_tags: bool,
 ) -> Result<MachineCode, Unsupported> {

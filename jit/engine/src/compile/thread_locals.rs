@@ -13,8 +13,8 @@ use crate::link::TLS_GET_ADDR;
 use crate::{Error, Result};
 
 pub(super) fn lower_thread_locals(cx: &Context, func: &mut Editor) -> Result<()> {
-    let accesses: Vec<Inst> = func.all_insts().filter(|&inst| func[inst].opcode == Opcode::ThreadLocal).collect();
-    for inst in accesses {
+    let accesses = func.unordered_insts().filter(|(_, data)| data.opcode == Opcode::ThreadLocal);
+    for inst in accesses.map(|(inst, _)| inst).collect::<Vec<Inst>>() {
         let Some(&Constant::Address(variable, offset)) = func.as_constant(func[inst].args[0]) else {
             return Err(Error::Internal("a thread-local variable is not named by a constant".into()));
         };

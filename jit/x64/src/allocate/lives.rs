@@ -3,11 +3,13 @@
 //! A value is live from the position of its definition up to, but not at, that of its last use. So an operation's
 //! result may take the register of an operand.
 
+use samovar_ir::analysis::LiveSets;
+
 use super::reset;
 use crate::machine::{Body, Kind, Move, NONE, Op, Operand, Span};
 use crate::x86::{RCX, RDX, Reg};
 
-/// How many blocks may be visited for each operation. After that, values count as live in the whole function.
+/// How many edges and spans may be visited for each operation. After that, values count as live in the whole function.
 const VISITS_PER_OP: usize = 200;
 
 /// What is known about one virtual register.
@@ -54,9 +56,11 @@ pub struct Lives {
     /// For each block, its first entry in `sources`.
     first_source: Vec<u32>,
     sources: Vec<u32>,
-    /// A bit for each block at whose end the current value is live.
-    live_out: Vec<u64>,
-    pending: Vec<u32>,
+    /// The values that are used in other blocks than their own.
+    travellers: Vec<u32>,
+    sets: LiveSets,
+    /// The spans of each value of the current batch.
+    found: Vec<Vec<Span>>,
 }
 
 impl Lives {
@@ -91,18 +95,24 @@ impl Lives {
             return;
         }
         self.find_sources(body);
-        reset(&mut self.live_out, body.blocks.len().div_ceil(64), 0);
+        self.sets.reset(body.blocks.len());
+        self.found.resize_with(LiveSets::BATCH, Vec::new);
+        let mut travellers = std::mem::take(&mut self.travellers);
+        travellers.clear();
+        travellers.extend(self.all.iter().zip(0..).filter(|(life, _)| life.foreign_use != NONE).map(|(_, reg)| reg));
         let mut budget = VISITS_PER_OP * body.ops.len();
-        for reg in 0..self.all.len() {
-            if self.all[reg].foreign_use != NONE {
-                let first = self.spans.len();
-                match budget {
-                    0 => self.spans.push(Span::new(0, body.ops.len())),
-                    _ => budget = budget.saturating_sub(self.follow(body, self.all[reg])),
-                }
-                self.all[reg].spans = Span::new(first, self.spans.len());
+        for batch in travellers.chunks(LiveSets::BATCH) {
+            match budget {
+                0 => self.found[..batch.len()].iter_mut().for_each(|spans| spans.push(Span::new(0, body.ops.len()))),
+                _ => budget = budget.saturating_sub(self.follow(body, batch)),
+            }
+            for (&reg, spans) in batch.iter().zip(&mut self.found) {
+                budget = budget.saturating_sub(spans.len());
+                self.all[reg as usize].spans = Span::new(self.spans.len(), self.spans.len() + spans.len());
+                self.spans.append(spans);
             }
         }
+        self.travellers = travellers;
     }
 
     /// Notes the uses in a block, from the last to the first.
@@ -206,44 +216,39 @@ impl Lives {
         }
     }
 
-    /// Adds the spans of a value by walking back from its uses to its definition. Gives the number of steps.
-    fn follow(&mut self, body: &Body, life: Life) -> usize {
-        let defined = life.local.start;
-        let home = body.blocks.partition_point(|block| block.ops.end <= defined) as u32;
-        let uses = |first: u32| {
-            let find = |index: u32| self.foreign_uses.get(index as usize);
-            std::iter::successors(find(first), move |last| find(last.next))
+    /// Finds the spans of a batch of values by walking back from their uses. Gives the number of steps.
+    fn follow(&mut self, body: &Body, batch: &[u32]) -> usize {
+        let Lives { all, foreign_uses, first_source, sources, sets, found, .. } = self;
+        let uses = |reg: u32| {
+            let find = |index: u32| foreign_uses.get(index as usize);
+            std::iter::successors(find(all[reg as usize].foreign_use), move |last| find(last.next))
         };
-        let (mut steps, mut last) = (0, home);
-        self.pending.extend(uses(life.foreign_use).map(|used| used.block));
-        // The walk stops at the definition, since that block is marked already.
-        self.live_out[home as usize / 64] |= 1 << (home % 64);
-        while let Some(block) = self.pending.pop() {
-            let sources = self.first_source[block as usize] as usize..self.first_source[block as usize + 1] as usize;
-            steps += sources.len();
-            for &source in &self.sources[sources] {
-                let (word, bit) = (&mut self.live_out[source as usize / 64], 1 << (source % 64));
-                if *word & bit == 0 {
-                    *word |= bit;
-                    last = last.max(source);
-                    self.pending.push(source);
-                }
+        let mut starts = [0; LiveSets::BATCH];
+        for (index, &reg) in batch.iter().enumerate() {
+            starts[index] = all[reg as usize].local.start;
+            let home = body.blocks.partition_point(|block| block.ops.end <= starts[index]);
+            sets.add(index, home, uses(reg).map(|used| used.block as usize));
+        }
+        let steps = sets.solve(|block| {
+            let own = first_source[block] as usize..first_source[block + 1] as usize;
+            sources[own].iter().map(|&source| source as usize)
+        });
+        for (index, &reg) in batch.iter().enumerate() {
+            for used in uses(reg).filter(|used| sets.of(used.block as usize).live_out >> index & 1 == 0) {
+                found[index].push(Span { start: body.blocks[used.block as usize].ops.start, end: used.position });
             }
         }
-        for used in uses(life.foreign_use) {
-            if self.live_out[used.block as usize / 64] >> (used.block % 64) & 1 == 0 {
-                self.spans.push(Span { start: body.blocks[used.block as usize].ops.start, end: used.position });
-            }
-        }
-        for index in home as usize / 64..=last as usize / 64 {
-            let mut word = std::mem::take(&mut self.live_out[index]);
-            while word != 0 {
-                let (first, len) = (word.trailing_zeros(), (word >> word.trailing_zeros()).trailing_ones());
-                word &= u64::MAX.unbounded_shl(first + len);
-                let run = &body.blocks[index * 64 + first as usize..][..len as usize];
-                self.spans.push(Span { start: run[0].ops.start.max(defined), end: run[run.len() - 1].ops.end });
-            }
-        }
+
+        // A span covers a run of blocks at whose ends the value is live. These values have one that is open up to `end`.
+        let (mut open, mut end) = (0, 0);
+        let mut pass = |ops: Span, live_out: u64| {
+            let going_on = if ops.start == end { open & live_out } else { 0 };
+            LiveSets::members(open & !going_on).for_each(|index| found[index].push(Span { start: starts[index], end }));
+            LiveSets::members(live_out & !going_on).for_each(|index| starts[index] = starts[index].max(ops.start));
+            (open, end) = (live_out, ops.end);
+        };
+        sets.drain(|block, set| pass(body.blocks[block].ops, set.live_out));
+        pass(Span::default(), 0);
         steps
     }
 }

@@ -89,15 +89,12 @@ impl Allocation {
     fn take_register(&mut self, body: &Body, web: u32, class: u32) -> bool {
         let life = &self.lives.all[web as usize];
         let spans = self.lives.spans(life);
-        let mut free = free_during(&self.busy, spans, class);
         let (length, calls) = spans
             .iter()
             .fold((0, 0), |(length, calls), span| (length + span.end - span.start, calls + self.lives.calls_in(*span)));
-        if length > SHORT_LIFE {
-            free &= !FOR_SHORT_LIVES;
-        }
-        let (volatile, pushed) = (free & !CALLEE_SAVED, free & self.preserved);
-        let unpushed = if life.weight >= WORTH_SAVING { free & CALLEE_SAVED } else { 0 };
+        let class = if length > SHORT_LIFE { class & !FOR_SHORT_LIVES } else { class };
+        let (volatile, pushed) = (class & !CALLEE_SAVED, class & self.preserved);
+        let unpushed = if life.weight >= WORTH_SAVING { class & CALLEE_SAVED } else { 0 };
         let choices = if calls == 0 {
             [volatile, pushed, unpushed]
         } else if body.needs.returns_twice || 2 * calls >= life.weight {
@@ -107,8 +104,10 @@ impl Allocation {
         } else {
             [pushed, unpushed, volatile]
         };
-        let Some(choice) = choices.into_iter().find(|&set| set != 0) else { return false };
-        let wanted = if calls == 0 { volatile | pushed } else { choice };
+        // The scan ends once all that it looks for is busy, so it must not look for a register that would not do.
+        let free = free_during(&self.busy, spans, choices[0] | choices[1] | choices[2]);
+        let Some(choice) = choices.into_iter().map(|set| set & free).find(|&set| set != 0) else { return false };
+        let wanted = if calls == 0 { (volatile | pushed) & free } else { choice };
         let reg = self.hint(life, wanted).unwrap_or_else(|| {
             // Arguments go to the low registers, so a long life is less in the way in a high one.
             let is_high = choice & CALLEE_SAVED == 0 && (calls > 0 || length > 24);

@@ -2,8 +2,10 @@
 
 use cranelift_assembler_x64::inst;
 use samovar_ir::{Flags, FloatCond, InstData, IntCond, Opcode, Type};
+use smallvec::SmallVec;
 
 use super::floats::{for_float, maths};
+use super::intrinsic_types::is_well_typed;
 use super::x87::TWO_BYTES;
 use super::{Outcome, Selector, unsupported};
 use crate::machine::{Address, Base, Kind, Op, Operand};
@@ -36,16 +38,12 @@ macro_rules! same_names {
     ($name:expr, $($known:literal)*) => { match $name { $($known => Some(maths!($known)),)* _ => None } };
 }
 
-/// How many operands are read of the intrinsic `llvm.STEM.REST`, besides a first that is checked for.
-fn least_operands(stem: &str, rest: &str) -> usize {
-    match stem {
-        "prefetch" => 4,
-        "memcpy" | "memset" => 3,
-        "va_copy" | "vector" | "scmp" | "ucmp" | "ptrmask" | "is" | "powi" | "ldexp" => 2,
-        "x86" if rest.contains("pshuf") => 2,
-        "x86" => usize::from(rest == "xgetbv" || rest.contains("movmsk")),
-        _ => usize::from(matches!(stem, "modf" | "frexp")),
-    }
+/// The functions of the maths library that do what the intrinsic of the same name does.
+pub fn maths_routine(stem: &str) -> Option<[&'static str; 3]> {
+    same_names!(stem,
+        "sin" "cos" "tan" "asin" "acos" "atan" "atan2" "sinh" "cosh" "tanh" "exp" "exp2" "exp10" "log" "log2"
+        "log10" "pow" "round" "roundeven" "rint" "nearbyint" "lrint" "llrint" "lround" "llround"
+    )
 }
 
 impl Selector<'_> {
@@ -56,11 +54,9 @@ impl Selector<'_> {
             return Ok(self.constant(&samovar_ir::Constant::bool(true)));
         }
         let (stem, rest) = name.split_once('.').unwrap_or((name, ""));
-        let has_metadata = data.args.iter().any(|&arg| self.func.ty(arg) == Type::Metadata);
-        // LLVM's verifier names what is wrong with a call that lacks operands.
-        let is_whole = data.args.len() >= least_operands(stem, rest);
-        if !has_metadata
-            && is_whole
+        let params: SmallVec<[Type; 4]> = data.args.iter().map(|&arg| self.func.ty(arg)).collect();
+        // LLVM's verifier names what is wrong with a call of other types, when it gets the helper.
+        if is_well_typed(stem, rest, &params, data.ty)
             && let Some(result) = self.plain_intrinsic(stem, rest, data)?
         {
             return Ok(result);
@@ -204,10 +200,7 @@ impl Selector<'_> {
             }
             "ldexp" if params[1] == Type::I32 => maths!("ldexp"),
             "lrint" | "llrint" | "lround" | "llround" if to.bits() > 64 => return None,
-            _ => same_names!(stem,
-                "sin" "cos" "tan" "asin" "acos" "atan" "atan2" "sinh" "cosh" "tanh" "exp" "exp2" "exp10" "log" "log2"
-                "log10" "pow" "round" "roundeven" "rint" "nearbyint" "lrint" "llrint" "lround" "llround"
-            )?,
+            _ => maths_routine(stem)?,
         };
         self.routine(for_float(names, from)?, &params, to, args).ok()
     }

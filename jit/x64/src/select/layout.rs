@@ -3,8 +3,8 @@
 //! The order is a reverse postorder with each loop in one piece, and the unlikely blocks at the end. Each block comes
 //! after those that dominate it.
 
-use samovar_ir::analysis::{Dominators, Estimates, Loop, Loops, Order};
-use samovar_ir::{Block, Edge, EntityRef, Function, SecondaryMap};
+use samovar_ir::analysis::{Estimates, Loop, Loops, Order};
+use samovar_ir::{Block, Edge, Editor, EntityRef, Function, SecondaryMap};
 
 use crate::allocate::reset;
 use crate::machine::{ENTRY_WEIGHT, Weight};
@@ -34,17 +34,17 @@ pub struct Layout {
 }
 
 impl Layout {
-    pub fn arrange(&mut self, func: &Function) {
+    pub fn arrange(&mut self, func: &Editor) {
         self.order.clear();
         reset(&mut self.guesses, func.block_limit(), Guess::default());
         self.guesses[func.entry().index()] = Guess { frequency: 1.0, is_likely: true, starts_inner_loop: false };
         if func.succs(func.entry()).is_empty() {
             return self.order.push(func.entry());
         }
-        let order = Order::new(func);
+        let order = func.order();
         let retreats = |&block: &Block| func.succs(block).iter().any(|&edge| order.is_retreating(func, edge));
         let has_cycle = order.blocks().iter().any(retreats);
-        let loops = if has_cycle { Loops::new(func, &order, &Dominators::new(func, &order)) } else { Loops::default() };
+        let loops = if has_cycle { func.loops() } else { Default::default() };
         for &block in order.blocks() {
             match loops.innermost(block) {
                 None => self.order.push(block),

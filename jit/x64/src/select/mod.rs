@@ -16,6 +16,7 @@ mod floats;
 mod helpers;
 mod instructions;
 mod integers;
+mod intrinsic_types;
 mod intrinsics;
 mod lanes;
 mod layout;
@@ -32,7 +33,7 @@ mod x87;
 
 use samovar_ir::analysis::FrameLayout;
 use samovar_ir::instrumentation::Instrumentation;
-use samovar_ir::{Block, EntityRef, FnFlags, Function, Type, Value};
+use samovar_ir::{Block, Editor, EntityRef, FnFlags, Function, Type, Value};
 
 use self::layout::Layout;
 use self::uses::Uses;
@@ -81,7 +82,7 @@ struct Selector<'a> {
 
 /// Fills `body`, and gives the helpers that it calls.
 pub fn select(
-    func: &Function,
+    func: &Editor,
     instrumentation: &Instrumentation,
     target: &Target,
     tables: &mut Tables,

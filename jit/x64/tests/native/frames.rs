@@ -1,7 +1,7 @@
 //! What a function does with its frame: growing it, sharing it, leaving it early and coming back to it.
 
 use samovar_ir::instrumentation::{Counter, Instrumentation, Site};
-use samovar_ir::{Function, Module};
+use samovar_ir::{Editor, Function, Module};
 use samovar_llvm::Effort;
 use samovar_x64::{Compiler, Features, MachineCode, Target, Unsupported};
 
@@ -28,9 +28,10 @@ fn run_fallback(text: &str, args: &[u64]) -> u64 {
     Image::new(&parse(text), &Plan { by_llvm: &["f", "step"], effort: Effort::Fast, ..Plan::new(1) }).call("f", args)
 }
 
-fn compile(module: &Module) -> Result<MachineCode, Unsupported> {
+pub fn compile(module: &Module) -> Result<MachineCode, Unsupported> {
     let target = Target { is_near: &|_| true, features: Features::default(), wants_tags: true };
-    Compiler::default().compile(module.functions().next().unwrap().1, &Instrumentation::default(), &target)
+    let func = Editor::new(module.functions().next().unwrap().1.clone());
+    Compiler::default().compile(&func, &Instrumentation::default(), &target)
 }
 
 #[test]

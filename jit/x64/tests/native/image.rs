@@ -8,7 +8,7 @@ use std::sync::atomic::{AtomicUsize, Ordering};
 
 use samovar_ir::instrumentation::Instrumentation;
 use samovar_ir::testing::Dice;
-use samovar_ir::{Definition, EntityRef, Function, Module, Symbol, SymbolKind};
+use samovar_ir::{Definition, Editor, EntityRef, Function, Module, Symbol, SymbolKind};
 use samovar_llvm::{Cpu, Effort, Linker, Notes, SectionMemory, Symbols};
 use samovar_x64::{Compiler, Features, RelocationKind, RelocationTarget, Target};
 
@@ -179,7 +179,8 @@ impl<'a> Image<'a> {
         plan: &Instrumentation,
         target: &Target,
     ) -> Vec<(usize, Function)> {
-        let code = FIRST_TIER.with_borrow_mut(|compiler| compiler.compile(func, plan, target)).unwrap();
+        let code =
+            FIRST_TIER.with_borrow_mut(|compiler| compiler.compile(&Editor::new(func.clone()), plan, target)).unwrap();
         let (start, table) = (self.allocate(code.bytes.len(), 16), self.allocate(8 * TABLE_WORDS, 8));
         let helpers: Vec<_> = code.helpers.into_iter().map(|helper| (self.allocate(16, 16), helper)).collect();
         write(start, &code.bytes);

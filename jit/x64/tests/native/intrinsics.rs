@@ -106,3 +106,27 @@ fn prefetches_and_questions_to_the_cpu_agree_with_llvm() {
         compare(0, std::slice::from_ref(&zero), &format!("{prefetch}\n%r = call {call}\nstore %out, %r"));
     }
 }
+
+#[test]
+fn an_intrinsic_of_any_types_is_compiled_or_left_to_llvm() {
+    let names = "prefetch va_copy memcpy.inline memset.inline x86.ssse3.pshuf.b.128 x86.avx2.pshuf.b x86.xgetbv trap \
+        x86.sse2.pmovmskb.128 x86.sse.movmsk.ps get.rounding thread.pointer frameaddress returnaddress modf frexp.i32 \
+        vector.reduce.fadd.v scmp ptrmask fptosi.sat is.fpclass rint powi ldexp lrint pow sin";
+    let names: Vec<&str> = names.split(' ').collect();
+    let mut types = vec![Type::BOOL, Type::I8, Type::I32, Type::I64, Type::Int(200), Type::F32, Type::F64, F80];
+    types.extend([Type::PTR, Type::vector(Type::I8, 16), Type::vector(Type::F32, 4), Type::vector(Type::I32, 3)]);
+    types.push(Type::structure(vec![Type::F32, Type::I32], false));
+    let mut left_to_llvm = 0;
+    for seed in Checker::new(4000).seeds() {
+        let dice = &mut Dice::new(seed);
+        let (name, ty) = (dice.pick(&names), dice.pick(&types));
+        let mut text = String::from("function @f(%p: ptr) {\n");
+        let args: Vec<String> = (0..dice.pick(&[0, 1, 1, 1, 2, 2, 3, 4])).map(|index| format!("%a{index}")).collect();
+        for arg in &args {
+            text += &format!("{arg}: {} = load %p\n", if dice.one_in(3) { ty } else { dice.pick(&types) });
+        }
+        text += &format!("%r = call intrinsic \"llvm.{name}\"({}) -> {ty}\nstore %p, %r\nreturn\n}}", args.join(", "));
+        left_to_llvm += usize::from(!crate::frames::compile(&parse(&text)).is_ok_and(|code| code.helpers.is_empty()));
+    }
+    assert!(left_to_llvm > 0);
+}
