@@ -49,7 +49,7 @@ lint:
 	cargo clippy $(EXAMPLES) --target-dir $(CARGO_TARGET_DIR) --all-targets -- -D warnings
 	RUSTDOCFLAGS='-D warnings' cargo doc --workspace --no-deps
 	tree=$$(cargo tree --all-features --edges normal,build -p samovar-ir -p samovar-opt -p samovar-profile -p samovar-x64 -p samovar-bitcode) && ! echo "$$tree" | grep llvm-sys
-	shellcheck .ci/run packaging/dist.sh tests/setup.sh tests/fixtures/manual/prepare.sh tests/workloads/debian/*.sh
+	shellcheck .ci/run packaging/dist.sh tests/setup.sh tests/fixtures/manual/prepare.sh tests/workloads/debian/*.sh tests/projects/*.sh
 	shellcheck --shell=bash tests/cases/prelude.sh tests/cases/*/*/case.sh
 	cd jit/cli/src/report/page && npm ci --silent && npm run --silent lint
 
@@ -59,7 +59,7 @@ bench ablation adaptation first-tier scaling:
 	@tests/setup.sh bench
 	@$(HARNESS) $@ $(ARGS)
 
-# GCC's torture programs, csmith's programs, programs of mixed flags, and damaged bitcode.
+# GCC's torture programs, csmith's programs, programs of mixed flags, damaged bitcode, and real projects' own tests.
 conformance:
 	@tests/setup.sh conformance
 	@$(HARNESS) conformance $(ARGS)

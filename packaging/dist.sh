@@ -14,6 +14,9 @@ trap 'rm -r "$scratch"' EXIT
 prefix=$scratch/$name
 
 install -D "$binary" "$prefix/bin/samovar"
+for command in cc c++ link; do
+  ln -s samovar "$prefix/bin/samovar-$command"
+done
 # Not in bin, where it would hide LLVM's own lli without being asked to.
 install -d "$prefix/libexec/samovar"
 ln -s ../../bin/samovar "$prefix/libexec/samovar/lli"

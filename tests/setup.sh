@@ -7,7 +7,8 @@ set -euo pipefail
 # LLVM is linked statically, which takes Polly and the libraries that LLVM itself uses.
 declare -a needs=(llvm-22-dev:llvm-config-22 libpolly-22-dev libzstd-dev zlib1g-dev libffi-dev libxml2-dev g++:g++)
 declare -ra compilers=(clang-22:clang-22 lld-22:ld.lld-22 llvm-22:llvm-link-22 llvm-22-runtime:lli-22)
-declare -ra for_tests=("${compilers[@]}" clang-14:clang-14 chromium:chromium graphviz:dot cmake:cmake make:make gdb:gdb)
+declare -ra for_tests=("${compilers[@]}" clang-14:clang-14 chromium:chromium graphviz:dot cmake:cmake make:make gdb:gdb
+  meson:meson ninja-build:ninja libclang-rt-22-dev)
 
 case "${1:-}" in
   build) ;;
@@ -19,7 +20,7 @@ case "${1:-}" in
     command -v npm >/dev/null || needs+=(npm:npm)
     ;;
   bench) needs+=("${compilers[@]}" libclang-rt-22-dev make:make python3.11:python3.11 xz-utils:xz) ;;
-  conformance) needs+=("${compilers[@]}" csmith:csmith libcsmith-dev gcc-12-source xz-utils:xz) ;;
+  conformance) needs+=("${compilers[@]}" csmith:csmith libcsmith-dev gcc-12-source xz-utils:xz make:make) ;;
   *)
     echo "usage: $0 build|demo|test|bench|conformance|ci" >&2
     exit 2

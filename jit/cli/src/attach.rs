@@ -1,6 +1,6 @@
 //! The way in for a program that has loaded this file as a library.
 
-use std::ffi::{OsStr, OsString};
+use std::ffi::OsString;
 use std::os::unix::ffi::OsStrExt;
 
 use clap::Parser;
@@ -8,6 +8,7 @@ use samovar_jit::{Engine, Header, Resident};
 
 use crate::launch::temporary;
 use crate::settings::Settings;
+use crate::system_link::response_files;
 use crate::{host, say};
 
 /// The variable from which a linked executable takes the options of `run`.
@@ -46,13 +47,7 @@ fn from_environment() -> anyhow::Result<Settings> {
         return Ok(Settings::without_cache());
     }
     let Some(options) = std::env::var_os(OPTIONS) else { return Ok(Settings::default()) };
-    let words = [OsString::from(OPTIONS)].into_iter().chain(
-        options
-            .as_bytes()
-            .split(u8::is_ascii_whitespace)
-            .filter(|word| !word.is_empty())
-            .map(|word| OsStr::from_bytes(word).into()),
-    );
+    let words = [OsString::from(OPTIONS)].into_iter().chain(response_files::split(options.as_bytes()));
     Settings::try_parse_from(words).map_err(|error| {
         anyhow::anyhow!(
             "{OPTIONS}: {}",

@@ -8,9 +8,29 @@ Examples:
   samovar opt main.bc -o main.sir";
 
 pub const RUN: &str = "\
+Among the inputs may stand a compiler driver's link flags, such as -pthread, -no-pie, -Wl,OPTION and @FILE.
+
 Examples:
   samovar run program.bc --log -- ARGS
   samovar run main.bc util.bc -l z --profile-out main.profile";
+
+pub const CC: &str = "\
+The arguments are clang's. Executables run on Samovar, and take the options of `run` from SAMOVAR_OPTIONS.
+
+Examples:
+  samovar cc -O2 hello.c -o hello";
+
+pub const CPP: &str = "\
+The arguments are clang++'s. Executables run on Samovar, and take the options of `run` from SAMOVAR_OPTIONS.
+
+Examples:
+  samovar c++ -O2 -x c++ hello.c -o hello";
+
+pub const LINK: &str = "\
+The arguments are a compiler driver's or a linker's. The executable takes the options of `run` from SAMOVAR_OPTIONS.
+
+Examples:
+  samovar link main.bc util.bc -lz -o main";
 
 pub const OPT: &str = "\
 Examples:

@@ -9,6 +9,7 @@ mod launch;
 mod observer;
 mod report;
 mod settings;
+mod system_link;
 
 use std::ffi::{OsString, c_int};
 use std::io::Write;
@@ -16,7 +17,8 @@ use std::panic::UnwindSafe;
 use std::path::Path;
 
 use clap::{CommandFactory, Parser, Subcommand};
-use commands::{bisect, cache, eval, lli, opt, profile, run};
+use commands::cc::{self, Language};
+use commands::{bisect, cache, eval, link, lli, opt, profile, run};
 use samovar_jit::FAILURE_STATUS;
 
 /// An adaptive optimising runtime for LLVM bitcode. It is not a sandbox.
@@ -32,6 +34,15 @@ enum Command {
     /// Run a program, and optimise it while it runs
     #[command(after_help = examples::RUN)]
     Run(run::Args),
+    /// Compile and link C as clang does, making executables that run on Samovar
+    #[command(after_help = examples::CC, override_usage = "samovar cc [CLANG_ARGS]...")]
+    Cc,
+    /// Do the same for C++
+    #[command(name = "c++", after_help = examples::CPP, override_usage = "samovar c++ [CLANG_ARGS]...")]
+    Cpp,
+    /// Link bitcode and objects into an executable that runs on Samovar
+    #[command(after_help = examples::LINK, override_usage = "samovar link LINKER_ARGS...")]
+    Link,
     /// Optimise a program ahead of time
     #[command(after_help = examples::OPT)]
     Opt(opt::Args),
@@ -76,15 +87,33 @@ fn or_fail<T>(work: impl FnOnce() -> anyhow::Result<T> + UnwindSafe) -> T {
     outcome.unwrap_or_else(|error| fail(&format!("{error:#}")))
 }
 
-fn dispatch(args: Vec<OsString>) -> anyhow::Result<i32> {
-    // lli's syntax is not clap's, so its words are passed on untouched.
-    match &args[..] {
-        [name, rest @ ..] if Path::new(name).file_name().is_some_and(|name| name == "lli") => return lli::run(rest),
-        [_, command, rest @ ..] if command == "lli" => return lli::run(rest),
+fn dispatch(mut args: Vec<OsString>) -> anyhow::Result<i32> {
+    // A link to this file may name the command, for tools that take only one word.
+    let name = args.first().and_then(|name| Path::new(name).file_name()?.to_str()).unwrap_or_default().to_owned();
+    match name.as_str() {
+        cc::LINKER_NAME => return link::run_as_linker(&args[1..]),
+        "lli" | "samovar-cc" | "samovar-c++" | "samovar-link" => {
+            args.splice(..1, ["samovar", name.trim_start_matches("samovar-")].map(OsString::from));
+        }
         _ => {}
+    }
+    // These commands' syntax is not clap's, so their words are passed on untouched.
+    if let [_, command, rest @ ..] = &args[..] {
+        match command.to_str() {
+            Some("lli") => return lli::run(rest),
+            _ if rest.is_empty() || rest == ["--help"] => {}
+            Some("cc") => return cc::run(Language::C, rest),
+            Some("c++") => return cc::run(Language::Cpp, rest),
+            Some("link") => return link::run(rest),
+            Some("run") => args = [&args[..2], &inputs::accept_driver_flags(rest)?].concat(),
+            _ => {}
+        }
     }
     match Cli::parse_from(args).command {
         Command::Run(args) => run::run(args),
+        Command::Cc => cc::run(Language::C, &[]),
+        Command::Cpp => cc::run(Language::Cpp, &[]),
+        Command::Link => anyhow::bail!("there are no inputs to link"),
         Command::Opt(args) => opt::run(args),
         Command::Eval(args) => eval::run(args),
         Command::Bisect(args) => bisect::run(args),

@@ -2,6 +2,7 @@
 
 mod adaptation;
 mod bad_input;
+mod building;
 mod cache;
 mod debugger;
 mod diagnosis;

@@ -36,11 +36,16 @@ fn for_each_page(language: &str, check: impl Fn(&Path, &[&str]) -> Result<()> + 
 
 /// Makes the scene a reader's home: the sample project, and a checkout called `samovar`.
 pub fn furnish(scene: &Scene) -> Result<()> {
-    run_tool(scene.command("cp").arg("-R").arg(in_package("fixtures/manual/.")).arg("."))?;
-    fs::create_dir(scene.path("bin"))?;
-    symlink(Samovar::for_tests()?.path(), scene.path("bin/samovar"))?;
+    settle_in(scene, "manual")?;
     symlink(in_checkout(""), scene.path("samovar"))?;
     play(scene, "$ ./prepare.sh")
+}
+
+/// Fills the scene with the fixtures in `folder`, and puts Samovar where [`play`] finds it.
+pub fn settle_in(scene: &Scene, folder: &str) -> Result<()> {
+    run_tool(scene.command("cp").arg("-R").arg(in_package(format!("fixtures/{folder}/."))).arg("."))?;
+    fs::create_dir(scene.path("bin"))?;
+    Ok(symlink(Samovar::for_tests()?.path(), scene.path("bin/samovar"))?)
 }
 
 /// Runs the commands of a terminal session in one shell. The session's other lines must be printed, in their order.

@@ -6,7 +6,7 @@ use std::path::PathBuf;
 use anyhow::{Context, Result};
 use serde::{Deserialize, Serialize};
 
-use super::{corruption, csmith, mixed, reader, torture};
+use super::{corruption, csmith, mixed, projects, reader, torture};
 use crate::process::{self, Status};
 use crate::product::{Mode, Samovar};
 use crate::program::Program;
@@ -24,6 +24,7 @@ pub(super) enum Job {
     Corruption(u64),
     Mixed(u64, Mode),
     Reader(Input, Level),
+    Project(String),
     Threads(String, Level, Mode),
 }
 
@@ -73,6 +74,7 @@ impl Job {
             Self::Corruption(seed) => corruption::check(samovar, seed),
             Self::Mixed(seed, mode) => mixed::check(samovar, seed, mode),
             Self::Reader(ref input, level) => reader::check(&input.bitcode(level)?),
+            Self::Project(ref package) => projects::check(samovar, package),
             Self::Threads(ref name, level, mode) => {
                 let program = program_named(name)?;
                 (1..=RUNS_IN_A_ROW)
@@ -93,6 +95,7 @@ impl fmt::Display for Job {
             Self::Reader(Input::Csmith(seed), level) => write!(f, "reader/csmith/{seed} {level}"),
             Self::Reader(Input::Torture(name), level) => write!(f, "reader/torture/{name} {level}"),
             Self::Reader(Input::Program(name) | Input::Workload(name), level) => write!(f, "reader/{name} {level}"),
+            Self::Project(package) => write!(f, "projects/{package}"),
             Self::Threads(name, level, mode) => write!(f, "threads/{name} {level} {mode}"),
         }
     }

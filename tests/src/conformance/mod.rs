@@ -8,6 +8,7 @@ mod job;
 pub mod mixed;
 mod plan;
 mod progress;
+mod projects;
 pub mod reader;
 mod torture;
 
@@ -40,6 +41,8 @@ enum Suite {
     Mixed,
     /// The bitcode of the torture and csmith programs, test programs and workloads, against LLVM's reader
     Reader,
+    /// CPython, gawk and xz, built with `samovar cc`, on their own test suites
+    Projects,
     /// The threaded test programs, 100 times in a row
     Threads,
 }
@@ -48,7 +51,7 @@ enum Suite {
 #[derive(Args, Debug)]
 pub struct Options {
     /// The suites to run
-    #[arg(long, value_delimiter = ',', default_value = "torture,csmith,eval,corruption,mixed,reader")]
+    #[arg(long, value_delimiter = ',', default_value = "torture,csmith,eval,corruption,mixed,reader,projects")]
     suite: Vec<Suite>,
     /// Use these seeds, without END, instead of counting up from 1
     #[arg(long, value_name = "START..END", value_parser = parse_range)]

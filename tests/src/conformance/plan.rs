@@ -7,7 +7,7 @@ use rayon::prelude::*;
 
 use super::job::{Input, Job};
 use super::progress::Progress;
-use super::{Options, Suite, csmith, torture};
+use super::{Options, Suite, csmith, projects, torture};
 use crate::product::Mode;
 use crate::program::Program;
 use crate::toolchain::Level;
@@ -57,6 +57,7 @@ impl Options {
                 inputs.extend(workloads.map(|it| (Input::Workload(it.name.into()), Level::O2)));
                 inputs.into_iter().map(|(input, level)| Job::Reader(input, level)).collect()
             }
+            Suite::Projects => projects::PROJECTS.map(|(package, _)| Job::Project(package.into())).into(),
             Suite::Threads => {
                 let names = Program::all()?.into_iter().filter(Program::is_threaded).map(|program| program.name);
                 self.in_modes(self.at_levels(names), &Program::MODES, Job::Threads)

@@ -17,9 +17,7 @@ pub(super) struct SourcePackage(pub(super) &'static str);
 impl SourcePackage {
     /// Compiles the program with `flags` in a new folder under `scratch`, and gives its objects.
     pub(super) fn compile(&self, flags: &str, scratch: &Path) -> Result<Vec<PathBuf>> {
-        let sources = cached(self.sources(), self.0, |scratch, result| {
-            run_tool(Command::new(script("fetch")).current_dir(scratch).arg(self.0).arg(result)).map(drop)
-        })?;
+        let sources = debian_sources(self.0)?;
         let folder = tempfile::tempdir_in(scratch)?.keep();
         // The options of the `make` that started the harness are not meant for this one.
         run_tool(Command::new(script(self.0)).current_dir(&folder).env_remove("MAKEFLAGS").arg(sources).arg(flags))?;
@@ -28,12 +26,19 @@ impl SourcePackage {
 
     /// A program may go on using its sources' folder, as Python does for its library.
     pub(super) fn key(&self) -> Result<u64> {
-        Ok(fingerprint((read(&script(self.0))?, self.sources())))
+        Ok(fingerprint((read(&script(self.0))?, sources_folder(self.0))))
     }
+}
 
-    fn sources(&self) -> PathBuf {
-        in_cache("sources").join(self.0)
-    }
+/// The upstream sources of a Debian source package.
+pub(crate) fn debian_sources(package: &str) -> Result<PathBuf> {
+    cached(sources_folder(package), package, |scratch, result| {
+        run_tool(Command::new(script("fetch")).current_dir(scratch).arg(package).arg(result)).map(drop)
+    })
+}
+
+fn sources_folder(package: &str) -> PathBuf {
+    in_cache("sources").join(package)
 }
 
 fn script(name: &str) -> PathBuf {

@@ -12,6 +12,7 @@ use std::process::Command;
 use anyhow::{Context, Result};
 
 use self::debian::SourcePackage;
+pub(crate) use self::debian::debian_sources;
 use self::library::Library;
 use crate::artifacts::{cached_value, in_cache, in_package};
 use crate::process::{self, AMPLE_SECONDS, Behaviour, Status};

@@ -2,7 +2,9 @@
 
 pub mod bisect;
 pub mod cache;
+pub mod cc;
 pub mod eval;
+pub mod link;
 pub mod lli;
 pub mod opt;
 pub mod profile;

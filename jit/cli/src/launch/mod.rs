@@ -15,6 +15,7 @@ use samovar_jit::{ExecutableKey, Launch, Link, Linked};
 
 use crate::inputs::Inputs;
 use crate::settings::Settings;
+use crate::system_link;
 
 unsafe extern "C" {
     static environ: *const *const c_char;
@@ -32,7 +33,8 @@ pub fn launch(inputs: &Inputs, entry: &str, settings: &Settings, argv: Vec<OsStr
     }
 
     let executable = inputs.link()?.into_executable(launch.clone())?;
-    let linked: Linked = executable.link_directly()?.context("this program needs the system's linker")?;
+    let direct = if inputs.needs_system_linker() { None } else { executable.link_directly()? };
+    let linked = direct.map_or_else(|| system_link::for_run(&executable, inputs).map(Linked::from), Ok)?;
     // A folder may be full, or forbid executing. A file in memory has no path, by which backtraces and debuggers go.
     let write = |file: &File| linked.write_to(file);
     let unchanged = kept.filter(|&(_, earlier)| key(inputs, &launch) == Some(earlier));

@@ -194,9 +194,15 @@ impl Libraries {
 }
 
 fn look_up(handle: *mut c_void, name: &str) -> Option<usize> {
-    let name = CString::new(name).ok()?;
-    // SAFETY: the handle is open and the name is a C string.
-    let address = unsafe { libc::dlsym(handle, name.as_ptr()) } as usize;
+    let (name, version) = name.split_once('@').map_or((name, None), |(name, version)| (name, Some(version)));
+    let (name, version) = (CString::new(name).ok()?, version.map(CString::new).transpose().ok()?);
+    // SAFETY: the handle is open, and the name and version are C strings.
+    let address = unsafe {
+        match version {
+            Some(version) => libc::dlvsym(handle, name.as_ptr(), version.as_ptr()),
+            None => libc::dlsym(handle, name.as_ptr()),
+        }
+    } as usize;
     if address == 0 {
         // SAFETY: always allowed. It keeps the program from reading a message that is not its own.
         unsafe { libc::dlerror() };

@@ -1,0 +1,22 @@
+#!/usr/bin/env bash
+# GNU Awk, in a copy of its sources: gawk.sh build | link CC | test
+set -euo pipefail
+
+case $1 in
+  build)
+    ./configure CC='samovar cc' CFLAGS=-O2
+    make --jobs 2
+    ;;
+  link)
+    rm --force gawk
+    make CC="$2"
+    ;;
+  test)
+    # Each test prints its name, and leaves a file of that name after an underscore if it fails.
+    rm --force test/_*
+    make --silent --keep-going --directory test check | tee results.log >&2 || true
+    grep --text --extended-regexp '^[[:alnum:]_-]+$' results.log | while read -r name; do
+      if [[ -e test/_$name ]]; then echo "failure $name"; else echo "passed $name"; fi
+    done
+    ;;
+esac
