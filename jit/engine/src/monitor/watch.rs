@@ -13,7 +13,7 @@ use crate::functions::{Counters, Version};
 use crate::jobs::{Core, bodies};
 use crate::lock;
 use crate::policy::pace::{
-    LONGEST_PAUSE, NOTICEABLE_WORK, PAUSE_PER_SEARCH, RECENT, is_warm, is_wasteful, telling_work,
+    LONGEST_PAUSE, NOTICEABLE_WORK, PAUSE_PER_SEARCH, RECENT, is_warm, is_wasteful, memory_of_first_calls, telling_work,
 };
 use crate::policy::{FunctionState, LoopState, Snapshot, VersionState};
 
@@ -56,8 +56,8 @@ struct Fading {
 
 impl Fading {
     /// What was counted during `window` is taken to be spread evenly over it.
-    fn over(window: Duration) -> Fading {
-        let length = window.div_duration_f64(RECENT).max(1e-9);
+    fn over(window: Duration, memory: Duration) -> Fading {
+        let length = window.div_duration_f64(memory).max(1e-9);
         Fading { window, old: (-length).exp(), new: -(-length).exp_m1() / length }
     }
 
@@ -84,8 +84,8 @@ impl Watch {
 
     pub fn look(&mut self, core: &Core, sampling: &Mutex<Sampling>, has_spare_core: bool) -> Snapshot {
         let window = std::mem::replace(&mut self.last_look, Instant::now()).elapsed();
-        let fading = Fading::over(window);
-        let first_call_share = self.first_call_share(core, fading);
+        let fading = Fading::over(window, RECENT);
+        let first_call_share = self.first_call_share(core, window);
         let empty = Snapshot { window, has_spare_core, first_call_share, functions: vec![], versions: vec![] };
         self.find_warm_functions(core, &empty);
         let mut functions = Vec::new();
@@ -104,7 +104,8 @@ impl Watch {
         Snapshot { functions, versions, ..empty }
     }
 
-    fn first_call_share(&mut self, core: &Core, fading: Fading) -> f64 {
+    fn first_call_share(&mut self, core: &Core, window: Duration) -> f64 {
+        let fading = Fading::over(window, memory_of_first_calls(core.journal.started.elapsed()));
         let (total, recent) = &mut self.first_calls;
         let now = core.journal.with_stats(|stats| stats.baseline_ms);
         fading.add(recent, now - std::mem::replace(total, now));
@@ -142,7 +143,7 @@ impl Watch {
 
     /// Starts the accounts that `job` touched anew, so that only what the old code does from now on counts.
     pub fn note_done(&mut self, core: &Core, sampling: &Mutex<Sampling>, job: Job, has_seen_values: bool) {
-        let (version, fading) = (core.functions().version(job), Fading::over(self.last_look.elapsed()));
+        let (version, fading) = (core.functions().version(job), Fading::over(self.last_look.elapsed(), RECENT));
         let (mut recounted, was_probe): (&[Symbol], _) = (&[], self.is_general_and_well(job));
         if let Some((WatchedVersion { state, total_cold_work }, version)) =
             self.versions.get_mut(&job).zip(version.as_ref())

@@ -16,7 +16,7 @@ pub struct GainOverCost {
     pub job_seconds: f64,
     /// With a spare core, the share of a job's cost that the function must first have spent running.
     pub patience: f64,
-    /// The same when the job would stop the program. Optimising saves only about a quarter of baseline code's time.
+    /// The same when the job would stop the program. By default, it would have paid for itself by then.
     pub patience_on_one_core: f64,
 }
 
@@ -27,13 +27,15 @@ impl Default for GainOverCost {
             compile_seconds: 15e-6,
             job_seconds: 1e-3,
             patience: 0.03,
-            patience_on_one_core: 4.0,
+            patience_on_one_core: WITH_INLINING / SAVING,
         }
     }
 }
 
 /// How many times the estimate from its own size a hot function costs, with what it inlines.
 const WITH_INLINING: f64 = 3.0;
+/// The share of baseline code's time that optimising usually saves.
+const SAVING: f64 = 0.25;
 /// Only a snapshot this soon after the previous one tells which loops are running now.
 const SHARP_WINDOW: Duration = Duration::from_millis(20);
 /// A loop around the hot one is entered instead if it has recently gone round this often.
@@ -86,7 +88,7 @@ impl GainOverCost {
 
     fn job_for(&self, function: &FunctionState, cost: f64, snapshot: &Snapshot) -> Option<Job> {
         let patience = if snapshot.has_spare_core { self.patience } else { self.patience_on_one_core };
-        let patience = if is_starting_up(snapshot) { patience.max(1.0) } else { patience };
+        let patience = if is_starting_up(snapshot) { patience.max(WITH_INLINING) } else { patience };
         let (spent, age) = (function.work * self.run_seconds, function.since_last_call.as_secs_f64());
         if spent < cost * patience {
             return None;

@@ -12,7 +12,7 @@ const WARM_WORK_PER_INSTRUCTION: f64 = 400.0;
 /// The same where a job is still far off. It takes a few times as long as reading the body again to watch it.
 const PATIENT_WORK_PER_INSTRUCTION: f64 = 8000.0;
 /// A search for warm functions is followed by a pause this many times as long.
-pub const PAUSE_PER_SEARCH: u32 = 30;
+pub const PAUSE_PER_SEARCH: u32 = 60;
 /// A program that spends this share of its time in first calls is starting up.
 const STARTING_UP: f64 = 0.5;
 /// Less recent work than this keeps a function or version out of the snapshot.
@@ -47,6 +47,11 @@ const SIZE_PER_SAMPLE: f64 = 6.0;
 pub const SAMPLE_BATCH: u64 = 16;
 /// So many cold samples in a batch tell that the program has changed its ways. A stray one means nothing.
 pub const TELLING_SAMPLES: u64 = 6;
+
+/// The time constant of the share of first calls. After a long start-up, a short lull says little.
+pub fn memory_of_first_calls(age: Duration) -> Duration {
+    (age / 4).clamp(RECENT, 4 * RECENT)
+}
 
 /// What is warm while a program starts up mostly has nothing to do with its real work.
 pub fn is_starting_up(snapshot: &Snapshot) -> bool {
