@@ -8,7 +8,7 @@ set -euo pipefail
 declare -a needs=(llvm-22-dev:llvm-config-22 libpolly-22-dev libzstd-dev zlib1g-dev libffi-dev libxml2-dev g++:g++)
 declare -ra compilers=(clang-22:clang-22 lld-22:ld.lld-22 llvm-22:llvm-link-22 llvm-22-runtime:lli-22)
 declare -ra for_tests=("${compilers[@]}" clang-14:clang-14 chromium:chromium graphviz:dot cmake:cmake make:make gdb:gdb
-  meson:meson ninja-build:ninja libclang-rt-22-dev)
+  meson:meson ninja-build:ninja libclang-rt-22-dev libgc1 libunwind8 ldc:ldc2)
 
 case "${1:-}" in
   build) ;;

@@ -15,6 +15,8 @@ fn main() {
     argument("-shared");
     argument(&installed("Scrt1.o").display().to_string());
     argument("-Wl,--entry=_start,-Bsymbolic,--no-undefined");
+    // Otherwise the loader would note which libraries use this one, in memory from the program's `malloc`.
+    argument("-Wl,-z,nodelete");
     // Each shared library would lengthen the start of every program.
     for name in ["stdc++", "z", "zstd"] {
         let folder = installed(&format!("lib{name}.a")).with_file_name("");

@@ -4,7 +4,7 @@ use std::sync::Arc;
 
 use samovar_ir::Symbol;
 
-use super::{Engine, settle};
+use super::{Engine, settle, start};
 use crate::Result;
 use crate::image::{Resident, Slab};
 use crate::jobs::recall;
@@ -37,6 +37,7 @@ impl Engine {
             core.replace_link(link.clone());
             core.image().take_first_calls()
         })?;
+        start::PROGRAM.get_or_init(|| core.clone());
         process::become_guest(Box::new(move || {
             in_engine(|| recall::save(core));
             at_exit(engine);

@@ -1,6 +1,7 @@
 //! The engine as its users see it.
 
 mod attach;
+mod backtraces;
 mod requests;
 mod settle;
 mod start;

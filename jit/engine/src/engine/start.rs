@@ -22,7 +22,7 @@ unsafe extern "C" {
 }
 
 /// The program that owns this process.
-static PROGRAM: OnceLock<Arc<Core>> = OnceLock::new();
+pub(super) static PROGRAM: OnceLock<Arc<Core>> = OnceLock::new();
 
 pub(super) fn running() -> Option<&'static Core> {
     PROGRAM.get().map(|core| &**core)
@@ -67,8 +67,6 @@ pub(super) unsafe fn become_program(
     }
     PROGRAM.get_or_init(|| core.clone());
     let arguments = Arguments::new(args);
-    process::grow_main_stack();
-    process::grow_default_stack();
     process::watch_main_thread();
     // SAFETY: the handlers and the names live as long as the process, and the rest is the caller's promise.
     unsafe {

@@ -1,16 +1,18 @@
-//! The few functions of the C library that the program calls through the engine.
+//! The few functions of the C library that the program calls through the engine. A guest has [hooks] for most.
+//!
+//! [hooks]: crate::process::hooks
 
 use std::ffi::{c_char, c_int, c_void};
 use std::sync::Once;
 
-use super::settle;
 use super::start::running;
+use super::{backtraces, settle};
 use crate::process::{in_engine, is_guest, run_exit_hook};
 
 /// The wrapper that stands for `name`.
 pub(super) fn find(name: &str) -> Option<usize> {
     let wrapper = match name {
-        _ if is_guest() => return None,
+        _ if is_guest() => return backtraces::wrapper(name),
         "_exit" | "_Exit" => exit_at_once as *const (),
         "dlopen" => dlopen as *const (),
         "dlsym" => dlsym as *const (),

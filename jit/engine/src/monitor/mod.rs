@@ -61,14 +61,14 @@ impl Monitor {
     /// Starts the thread if one is wanted. If there is none to be had, the next call tries again.
     pub fn start(self: &Arc<Self>) {
         if !self.has_started.load(Ordering::Relaxed) && self.core.options.has_monitor() {
-            in_engine(|| self.spawn(pace::SHORTEST_PAUSE));
+            in_engine(|| self.spawn(Monitor::run));
         }
     }
 
-    fn spawn(self: &Arc<Self>, delay: Duration) {
+    fn spawn(self: &Arc<Self>, run: fn(&Monitor)) {
         let (mut thread, monitor) = (lock(&self.thread), self.clone());
         if thread.is_none() && self.is_stopping.load(Ordering::SeqCst) == 0 {
-            *thread = EngineThread::spawn(move || monitor.run(delay)).ok();
+            *thread = EngineThread::spawn(move || run(&monitor)).ok();
             self.has_started.store(thread.is_some(), Ordering::Relaxed);
         }
     }
@@ -85,8 +85,15 @@ impl Monitor {
         lock(&self.sampling).collect(&self.core);
     }
 
-    fn run(&self, delay: Duration) {
-        self.sleep(delay);
+    /// What the parent was about to compile is not compiled again by each of its children.
+    fn run_in_child(&self) {
+        self.sleep(pace::CHILD_DELAY);
+        in_engine(|| self.with_state(|state| state.watch.forget_work(&self.core, &self.sampling)));
+        self.run();
+    }
+
+    fn run(&self) {
+        self.sleep(pace::SHORTEST_PAUSE);
         let (mut pause, stops_program) = (pace::SHORTEST_PAUSE, !has_spare_core());
         while self.is_stopping.load(Ordering::SeqCst) == 0 {
             if is_last_thread() {
@@ -205,7 +212,7 @@ impl Follower for Monitor {
         lock(&self.sampling).forget_after_fork();
         self.release_calls();
         if lock(&self.thread).take().is_some() {
-            self.spawn(pace::CHILD_DELAY);
+            self.spawn(Monitor::run_in_child);
         }
     }
 

@@ -104,6 +104,13 @@ impl Watch {
         Snapshot { functions, versions, ..empty }
     }
 
+    /// Forgets the work that has been done so far, so that only what follows can earn a job.
+    pub fn forget_work(&mut self, core: &Core, sampling: &Mutex<Sampling>) {
+        self.look(core, sampling, false);
+        self.functions.iter_mut().for_each(|it| (it.state.work, it.state.recent_work) = (0.0, 0.0));
+        self.versions.values_mut().for_each(|it| (it.state.cold_work, it.state.recent_cold_work) = (0.0, 0.0));
+    }
+
     fn first_call_share(&mut self, core: &Core, window: Duration) -> f64 {
         let fading = Fading::over(window, memory_of_first_calls(core.journal.started.elapsed()));
         let (total, recent) = &mut self.first_calls;

@@ -9,7 +9,7 @@ use std::ptr::null_mut;
 use libc::sigset_t;
 
 use super::gate::Pass;
-use super::{Loaded, guest, host, is_guest};
+use super::{Loaded, guest, is_guest};
 
 /// glibc's `fenv_t`.
 type FloatEnvironment = [u32; 8];
@@ -29,7 +29,8 @@ thread_local! {
     static IS_INSIDE: Cell<bool> = const { Cell::new(false) };
 }
 
-pub(super) fn is_inside() -> bool {
+/// Whether the calling thread is running the engine's code, as it is in the handler of a crash there.
+pub(crate) fn is_inside() -> bool {
     IS_INSIDE.get()
 }
 
@@ -40,20 +41,12 @@ pub(super) fn start_inside() {
 
 /// Runs `work` where it can take the engine's locks, on any thread and even inside a signal handler. It does not nest.
 ///
-/// Meanwhile no signal is handled, the thread cannot be cancelled, no `fork` happens, allocation uses the private
-/// heap, and floating point is in its default mode. `errno` and the floating-point flags come out unchanged.
+/// Meanwhile no signal is handled, the thread cannot be cancelled, no `fork` happens, and floating point is in its
+/// default mode. `errno` and the floating-point flags come out unchanged.
 pub(crate) fn in_engine<T>(work: impl FnOnce() -> T) -> T {
     let _state = ThreadState::put_aside();
     let _no_fork = Pass::take();
-    with_private_heap(true, work)
-}
-
-/// Runs `work` with this thread's allocations coming from the host's private heap, or from the program's.
-pub(crate) fn with_private_heap<T>(private: bool, work: impl FnOnce() -> T) -> T {
-    let before = host().map(|host| (host, host.use_private_heap(private)));
-    let result = work();
-    before.inspect(|(host, before)| _ = host.use_private_heap(*before));
-    result
+    work()
 }
 
 /// What the program had set on this thread. Dropping it puts that back.

@@ -11,7 +11,7 @@ use std::sync::atomic::{AtomicUsize, Ordering};
 use rustc_hash::{FxHashMap, FxHashSet};
 
 use super::shared_object::{self, TlsBlock};
-use super::{Loaded, host, is_guest, support};
+use super::{Loaded, is_guest, support};
 use crate::{Error, Result};
 
 /// An open shared library, whose symbols all later ones can see.
@@ -31,10 +31,6 @@ pub(super) struct LinkMap {
     /// What the loader has added to the addresses in the library's file.
     pub base: usize,
     name: *mut u8,
-}
-
-unsafe extern "C" {
-    pub(crate) fn __tls_get_addr(index: *const TlsIndex) -> usize;
 }
 
 impl Library {
@@ -123,8 +119,7 @@ impl Libraries {
         if is_guest() {
             return (self.wrappers)(name).or_else(|| Loaded::of_program().find_in_program(name));
         }
-        let unwrapped = || self.find_in_named(name).or_else(|| host()?.routed(name));
-        (self.wrappers)(name).or_else(unwrapped).or_else(|| look_up(libc::RTLD_DEFAULT, name))
+        (self.wrappers)(name).or_else(|| self.find_in_named(name)).or_else(|| look_up(libc::RTLD_DEFAULT, name))
     }
 
     /// The engine's function that stands for the import `name`.
@@ -132,7 +127,7 @@ impl Libraries {
         (self.wrappers)(name)
     }
 
-    pub fn find_in_named(&self, name: &str) -> Option<usize> {
+    fn find_in_named(&self, name: &str) -> Option<usize> {
         self.named.iter().find_map(|library| look_up(library.0 as *mut c_void, name))
     }
 

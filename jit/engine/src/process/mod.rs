@@ -7,8 +7,6 @@ mod fork;
 mod gate;
 mod guest;
 pub(crate) mod hooks;
-mod host;
-mod interpose;
 mod libraries;
 mod loaded;
 mod lodger;
@@ -19,7 +17,7 @@ mod stacks;
 mod support;
 mod thread;
 
-pub(crate) use boundary::{ThreadState, call_program, in_engine, nap, with_private_heap};
+pub(crate) use boundary::{ThreadState, call_program, in_engine, is_inside, nap};
 pub(crate) use exit::{even_during_exit, guard_exit, with_llvm};
 pub(crate) use exit_hook::{run_exit_hook, set_exit_hook};
 pub(crate) use fork::{Follower, follow_forks};
@@ -27,15 +25,12 @@ pub(crate) use gate::give_way;
 pub use gate::{enter_critical, leave_critical};
 pub use guest::enter_namespace;
 pub(crate) use guest::{become_guest, flush_program_streams, is_guest};
-pub(crate) use host::host;
-pub use host::{Host, set_host};
-pub(crate) use interpose::library_bindings;
-pub(crate) use libraries::{__tls_get_addr, Libraries, Library, TlsIndex, Wrappers};
+pub(crate) use libraries::{Libraries, Library, TlsIndex, Wrappers};
 pub(crate) use loaded::Loaded;
 pub(crate) use mapping::{Mapping, PAGE, map_zeroes, protect};
 pub(crate) use rights::has_first_rights;
 pub(crate) use shared_object::reserve_in_library;
-pub(crate) use stacks::{Stack, grow_default_stack, grow_main_stack, with_grown_stack};
+pub(crate) use stacks::Stack;
 pub(crate) use thread::{
     EngineThread, has_spare_core, in_passing_task, is_debugged, is_last_thread, take_over_exit, watch_main_thread,
 };

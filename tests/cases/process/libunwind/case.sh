@@ -1,0 +1,2 @@
+# The program and libstdc++ must use one unwinder.
+same a.cpp -l:libunwind.so.8

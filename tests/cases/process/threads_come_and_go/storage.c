@@ -1,0 +1,1 @@
+__thread char block[4096]; char *own_block(void) { return block; }
