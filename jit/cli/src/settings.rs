@@ -32,7 +32,7 @@ pub struct Settings {
     /// Name compiled code for `perf report`
     #[arg(long)]
     perf_map: bool,
-    /// Write what was compiled to FILE as JSON when the program exits; %p stands for its process ID
+    /// Write what was compiled to FILE as JSON when the program exits; %p is its process ID
     #[arg(long, value_name = "FILE", value_hint = clap::ValueHint::FilePath)]
     stats: Option<OsString>,
     /// Neither read nor write cached code

@@ -21,7 +21,7 @@ fn an_installed_program_is_itself_and_finds_its_library() -> Result<()> {
         $ compiled moved/bin/self
         moved/bin/self is self, and has 42
         again is self, and has 42
-        $ SAMOVAR_OPTIONS=--log moved/bin/self once 2>&1 | grep 'native.*libshared.so'",
+        $ SAMOVAR_OPTIONS=--log moved/bin/self once 2>&1 | grep 'libshared.so runs natively'",
     )
 }
 
@@ -38,17 +38,17 @@ fn cargo_tests_a_crate_with_a_build_scripts_archive() -> Result<()> {
 #[test]
 fn link_flags_do_what_they_do_natively() -> Result<()> {
     session(
-        "$ samovar cc -O2 -c flags.c answer.c registrar.c && ar rcsT libparts.a answer.o registrar.o
+        "$ samovar cc -O2 -c flags.c answer.c registrar.c wrapper.c && ar rcsT libparts.a answer.o registrar.o
         $ samovar link flags.o -L. -lparts -pthread -o plain && compiled ./plain
         none: answer 42, registered 0, shown 0, veiled 0
         $ echo \"-Wl,--whole-archive 'libparts.a' -Xlinker --no-whole-archive -Wl,--version-script=exports.map\" >words
         $ samovar link flags.o @words -rdynamic -no-pie -Wl,-z,now,--gc-sections -o whole && compiled ./whole
         none: answer 42, registered 1, shown 1, veiled 0
-        $ samovar link flags.o -u enrol -Wl,--wrap=answer,-\\(,-Bstatic,-L.,-lparts,-Bdynamic,-\\) && compiled ./a.out
+        $ samovar link flags.o wrapper.o -u enrol -Wl,--wrap=answer,-\\(,-Bstatic,-L.,-lparts,-Bdynamic,-\\) && compiled ./a.out
         none: answer 43, registered 1, shown 0, veiled 0
         $ samovar run -DWORD='\"run\"' -I . -pthread flags.c @words -no-pie
         run: answer 42, registered 1, shown 1, veiled 0
-        $ samovar run flags.o -Wl,--wrap,answer -L. -lparts
+        $ samovar run flags.o wrapper.o -Wl,--wrap,answer -L. -lparts
         none: answer 43, registered 0, shown 1, veiled 1",
     )
 }
@@ -85,6 +85,8 @@ fn only_a_program_with_trampolines_has_an_executable_stack() -> Result<()> {
         $ samovar link trampoline.ll -o nested && stack nested && { ./nested; echo status $?; }
         nested RWE
         status 7
+        $ samovar run --tier optimized trampoline.ll; echo status $?
+        status 7
         $ samovar cc flags.c answer.c -o plain && stack plain
         plain RW",
     )
@@ -93,7 +95,7 @@ fn only_a_program_with_trampolines_has_an_executable_stack() -> Result<()> {
 #[test]
 fn a_bad_link_says_why_and_leaves_no_file() -> Result<()> {
     session(
-        "$ refused() { ! samovar link -o bad \"${@:2}\" 2>messages && grep -F \"$1\" messages && [ ! -e bad ]; }
+        "$ refused() { ! samovar link -o bad \"${@:2}\" 2>messages && grep -Fe \"$1\" messages && [ ! -e bad ]; }
         $ samovar cc -c flags.c answer.c && cp answer.o twin.o && echo @loop >loop && head -c 900 flags.o >cut.o
         $ refused 'undefined symbol: answer' flags.o
         $ refused 'duplicate symbol `answer`: defined in both answer.o and twin.o' flags.o answer.o twin.o

@@ -1,6 +1,8 @@
 //! The intrinsics and instructions that become several plain instructions, or a constant.
 
-use samovar_ir::{Align, Constant, Def, Detail, Flags, FloatKind, InstData, IntCond, Opcode, SymbolKind, Type, Value};
+use samovar_ir::{
+    Access, Align, Constant, Def, Detail, Flags, FloatKind, InstData, IntCond, Opcode, SymbolKind, Type, Value,
+};
 
 use super::exactly;
 use super::function::Body;
@@ -103,6 +105,22 @@ impl Body<'_> {
         let start = build.cast(Opcode::PtrToInt, table, Type::I64);
         let address = build.op(Opcode::Add, &[start, distance]);
         Ok(build.cast(Opcode::IntToPtr, address, Type::PTR))
+    }
+
+    /// Writes the code that calls a nested function with its parent's frame in the register for `nest`.
+    pub fn write_trampoline(&mut self, args: &[ValueId]) -> Lifted<()> {
+        let [code, function, frame] = exactly(args)?;
+        let (code, function, frame) = (self.pointer(code)?, self.pointer(function)?, self.pointer(frame)?);
+        let mut build = self.build();
+        // `movabs r11, function`, `movabs r10, frame` and `jmp r11`.
+        let [to_r11, to_r10, jump] = [0xbb49, 0xba49, 0xff49].map(|opcode| build.int(Type::Int(16), opcode));
+        let through_r11 = build.int(Type::I8, 0xe3);
+        for (offset, part) in [(0, to_r11), (2, function), (10, to_r10), (12, frame), (20, jump), (22, through_r11)] {
+            // No pass knows that a call reads its callee's bytes, so they must not look unused.
+            let store = InstData::new(Opcode::Store, Type::Void, &[self.build().offset_by(code, offset), part]);
+            self.add(store.with_detail(Detail::Access(Access::aligned(Align::BYTE))).with_flags(Flags::VOLATILE));
+        }
+        Ok(())
     }
 
     /// A virtual function's address, together with the verdict that its table is of the right type.

@@ -27,6 +27,7 @@ pub(super) enum Treatment {
     IsConstant,
     ObjectSize,
     LoadRelative,
+    Trampoline,
     /// It asks whether a pointer has a type, as it has in a correct program. A type without a name cannot be an operand.
     TypeTest,
     CheckedLoad,
@@ -44,12 +45,13 @@ pub(super) enum Treatment {
 const TREATMENTS: &[(Treatment, &str)] = &[
     (Treatment::Dropped, "dbg.declare dbg.value dbg.label dbg.assign donothing va_end var.annotation"),
     (Treatment::Dropped, "invariant.start invariant.end pseudoprobe fake.use codeview.annotation"),
-    (Treatment::Identity, "launder.invariant.group strip.invariant.group annotation ptr.annotation"),
+    (Treatment::Identity, "launder.invariant.group strip.invariant.group annotation ptr.annotation adjust.trampoline"),
     (Treatment::Expect, "expect expect.with.probability"),
     (Treatment::MultiplyAdd, "fmuladd"),
     (Treatment::IsConstant, "is.constant"),
     (Treatment::ObjectSize, "objectsize"),
     (Treatment::LoadRelative, "load.relative"),
+    (Treatment::Trampoline, "init.trampoline"),
     (Treatment::TypeTest, "type.test public.type.test"),
     (Treatment::CheckedLoad, "type.checked.load"),
     (Treatment::CheckedRelativeLoad, "type.checked.load.relative"),
@@ -119,6 +121,7 @@ impl Body<'_> {
             }
             Treatment::ObjectSize => self.object_size(args, result_type()?)?,
             Treatment::LoadRelative => exactly(args).and_then(|[table, at]| self.table_entry(table, at, true))?,
+            Treatment::Trampoline => return self.write_trampoline(args).map(|()| None),
             // The code generators answer it too, and stored profiles know such a body by the call.
             Treatment::TypeTest
                 if args.last().is_some_and(|&ty| self.reader.string(ty ^ METADATA_OPERAND).is_some()) =>

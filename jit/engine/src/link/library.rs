@@ -54,6 +54,17 @@ impl Link {
         find_in(system_folders(), &["libgcc.a".into()]).map_or(Ok(()), |path| self.add_file(&path))
     }
 
+    /// Adds the object that LDC's driver gives a program with D's shared runtime, to show that the program's sections.
+    pub(super) fn add_d_start_file(&mut self) -> Result<()> {
+        let is_runtime =
+            |path: &PathBuf| path.file_name().is_some_and(|it| it.as_encoded_bytes().starts_with(b"libdruntime-ldc"));
+        if !self.libraries.iter().any(is_runtime) || self.symbols.lookup("__rt_dso_ref").is_some() {
+            return Ok(());
+        }
+        let folders = self.search_folders.iter().cloned().chain(system_folders());
+        find_in(folders, &["ldc_rt.dso.o".into()]).map_or(Ok(()), |path| self.add_file(&path))
+    }
+
     /// Adds `path` if it is a shared library, of which only the symbol table is read.
     pub(super) fn add_if_shared_library(&mut self, path: &Path) -> Result<bool> {
         // Opening a pipe here would lose what is written to it.

@@ -28,6 +28,7 @@ impl Link {
     pub(crate) fn add_support(&mut self) -> Result<()> {
         self.pull_routines()?;
         self.exposed.extend(self.archives.required.iter().filter_map(|name| self.symbols.routine(name)));
+        self.add_d_start_file()?;
         if CPU_MODEL.iter().any(|name| self.imports(name)) {
             self.add_compiler_support()?;
         }
