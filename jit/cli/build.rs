@@ -18,7 +18,7 @@ fn main() {
     // Otherwise the loader would note which libraries use this one, in memory from the program's `malloc`.
     argument("-Wl,-z,nodelete");
     // Each shared library would lengthen the start of every program.
-    for name in ["stdc++", "z", "zstd"] {
+    for name in ["stdc++", "z", "zstd", "ffi"] {
         let folder = installed(&format!("lib{name}.a")).with_file_name("");
         println!("cargo::rustc-link-search=native={}", folder.display());
         println!("cargo::rustc-link-lib=static:-bundle={name}");

@@ -1,4 +1,4 @@
-//! LLVM's static constructors run when LLVM is first needed, which in a short run is never.
+//! The static constructors of LLVM and its C++ library run when LLVM is first needed, which in a short run is never.
 //!
 //! They take milliseconds, and touch pages all over the executable. `sections.ld` sets them apart.
 

@@ -2,6 +2,7 @@
 SECTIONS {
   .llvm_constructors : ALIGN(8) {
     HIDDEN(samovar_llvm_constructors_start = .);
+    KEEP(*libstdc++.a:*(SORT_BY_INIT_PRIORITY(.init_array.*) .init_array))
     KEEP(*libllvm_sys-*.rlib:*(SORT_BY_INIT_PRIORITY(.init_array.*) .init_array))
     HIDDEN(samovar_llvm_constructors_end = .);
   }

@@ -73,17 +73,19 @@ pub fn objects(executable: &Executable, line: &Line, scratch: &Path) -> Result<V
         let path = scratch.join(name);
         fs::write(&path, bytes).map_err(Error::file(&path)).map(|()| path)
     };
-    let mut paths: Vec<PathBuf> = Vec::new();
+    let (mut paths, mut first): (Vec<PathBuf>, Vec<PathBuf>) = Default::default();
     for (index, (name, bytes)) in executable.natives().enumerate() {
         let short: String = name.rsplit('/').next().unwrap_or(name).chars().take(60).collect();
-        paths.push(write(&format!("{index}-{short}.o"), &bytes)?);
+        // A sanitizer must have started before the loader allocates for the engine.
+        let list = if executable.runs_before_libraries(index) { &mut first } else { &mut paths };
+        list.push(write(&format!("{index}-{short}.o"), &bytes)?);
     }
     // Constructors run in the order of their objects.
     let earlier =
         executable.natives().zip(line.files()).take_while(|((name, _), file)| Path::new(name) == *file).count();
-    paths.insert(earlier, write("bitcode.o", &executable.object()?)?);
+    paths.insert(earlier.min(paths.len()), write("bitcode.o", &executable.object()?)?);
     let stack = executable.needs_executable_stack().then_some(["-z", "execstack"]).into_iter().flatten();
-    Ok(paths.into_iter().map(OsString::from).chain(stack.map(OsString::from)).collect())
+    Ok(first.into_iter().chain(paths).map(OsString::from).chain(stack.map(OsString::from)).collect())
 }
 
 /// The executable that `samovar run` starts, when that takes the system's linker.

@@ -1,6 +1,6 @@
 //! The only machine code that an executable starts with, besides its stubs: what loads the engine.
 //!
-//! It runs from `.preinit_array`, or from the first stub or hook that is called if that is sooner. The loader allocates
+//! It runs from `.preinit_array`, or from the first stub that is called if that is sooner. The loader allocates
 //! with the program's `malloc` meanwhile. If that is one of the stubs, a bump allocator stands in for it.
 
 use std::arch::global_asm;
@@ -24,6 +24,7 @@ struct Labels {
     start: u32,
     first_call: u32,
     boot: u32,
+    hook: u32,
     allocator: [u32; 4],
     end: u32,
 }
@@ -42,7 +43,7 @@ global_asm!(
     ".hidden samovar_boot_labels, samovar_boot_template",
     ".balign 4",
     "samovar_boot_labels:",
-    ".irp label, header, heap, start, first_call, boot, malloc, calloc, realloc, free, end",
+    ".irp label, header, heap, start, first_call, boot, hook, malloc, calloc, realloc, free, end",
     ".long .Lboot_\\label - samovar_boot_template",
     ".endr",
     ".balign 16",
@@ -93,6 +94,24 @@ global_asm!(
     "mov edi, {failure}",
     "mov eax, {exit_group}",
     "syscall",
+    // Until the engine is there a hook goes straight on, as an allocator may make system calls for the loader.
+    ".Lboot_hook:",
+    "call .Lboot_find_header",
+    "mov r10, [r11 + {boot_page}]",
+    "cmp qword ptr [r10], 1",
+    "ja .Lboot_free",
+    ".irp register, rax, rdi, rsi, rdx, rcx, r8, r9, r9",
+    "push \\register",
+    ".endr",
+    "mov rsi, [rsp + 64]",
+    "add rsi, {before_hook_name}",
+    "mov rdi, {next}",
+    "call [r11 + {dlsym}]",
+    "mov [rsp + 64], rax",
+    ".irp register, r9, r9, r8, rcx, rdx, rsi, rdi, rax",
+    "pop \\register",
+    ".endr",
+    "ret",
     // `lea r11, [rip + header]`
     ".Lboot_find_header: .byte 0x4c, 0x8d, 0x1d",
     ".Lboot_header: .long 0",
@@ -143,6 +162,8 @@ global_asm!(
     ".Lboot_end:",
     ".popsection",
     in_stub = const 10,
+    before_hook_name = const 6,
+    next = const -1,
     boot_page = const offset_of!(Header, boot_page),
     engine_path = const offset_of!(Header, engine_path),
     dlmopen = const offset_of!(Header, dlmopen),
@@ -192,8 +213,13 @@ impl Boot {
         self.0.plus(samovar_boot_labels.first_call)
     }
 
+    /// What a hook calls first. A jump of six bytes must follow the call, and then the hook's name.
+    pub fn hook(self) -> Place {
+        self.0.plus(samovar_boot_labels.hook)
+    }
+
     /// A function that loads the engine unless that has been done, and keeps the integer arguments.
-    pub fn ensure_booted(self) -> Place {
+    fn ensure_booted(self) -> Place {
         self.0.plus(samovar_boot_labels.boot)
     }
 }

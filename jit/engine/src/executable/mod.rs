@@ -104,6 +104,11 @@ impl Executable {
         self.link.objects().iter().map(|native| (&*native.name, self.link.for_system_linker(native)))
     }
 
+    /// Whether the one of the [`natives`](Self::natives) at `index` has a `.preinit_array`.
+    pub fn runs_before_libraries(&self, index: usize) -> bool {
+        self.link.objects()[index].object.sections().any(|(_, name, _)| name == ".preinit_array")
+    }
+
     /// The shared libraries that were named.
     pub fn libraries(&self) -> &[PathBuf] {
         self.link.libraries()

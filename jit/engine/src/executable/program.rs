@@ -33,7 +33,7 @@ pub(super) const BOOT_IMPORTS: [(&str, usize); 5] = [
 const STUB_BYTES: u64 = 16;
 /// `mov rax, [rip + offset]` and `ret`.
 const LOAD_OFFSET: [u8; 8] = [0x48, 0x8b, 0x05, 0, 0, 0, 0, 0xc3];
-/// `call boot` and `jmp [rip + wrapper]`.
+/// `call boot.hook` and `jmp [rip + wrapper]`.
 const HOOK: [u8; 11] = [0xe8, 0, 0, 0, 0, 0xff, 0x25, 0, 0, 0, 0];
 
 struct Builder<'a> {
@@ -231,8 +231,8 @@ impl<'a> Builder<'a> {
         self.set_address(offset_of!(Header, boot_page), Target::Place(page));
         for (index, name) in hooks::NAMES.iter().enumerate() {
             if self.link.routine(name).is_none_or(|symbol| self.link.is_import(symbol)) {
-                let code = self.object.append(self.usual.text, &HOOK, STUB_BYTES);
-                self.object.displace(code.plus(1), self.boot.ensure_booted());
+                let code = self.object.append(self.usual.text, [&HOOK, name.as_bytes(), b"\0"].concat(), STUB_BYTES);
+                self.object.displace(code.plus(1), self.boot.hook());
                 self.object.displace(code.plus(7), page.plus(offset_of!(BootPage, hooks) + 8 * index));
                 let name = self.global(name);
                 let name = &mut self.object.names[name];

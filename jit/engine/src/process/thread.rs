@@ -1,6 +1,7 @@
 //! The engine's own threads, which the program must never notice.
 
 use std::ffi::{c_int, c_void};
+use std::io::Read;
 use std::mem::MaybeUninit;
 use std::os::unix::fs::MetadataExt;
 use std::ptr::null_mut;
@@ -138,7 +139,10 @@ pub(crate) fn take_over_exit() {
 /// Whether gdb is attached. Other tracers do not count. Asking takes a descriptor for a moment.
 pub(crate) fn is_debugged() -> bool {
     let tracer = || {
-        let status = std::fs::read_to_string("/proc/self/status").ok()?;
+        // The field is among the first few.
+        let mut start = [0; 512];
+        let length = std::fs::File::open("/proc/self/status").ok()?.read(&mut start).ok()?;
+        let status = String::from_utf8_lossy(&start[..length]);
         let pid = status.lines().find_map(|line| line.strip_prefix("TracerPid:\t")).filter(|&pid| pid != "0")?;
         std::fs::read_to_string(format!("/proc/{pid}/comm")).ok()
     };
