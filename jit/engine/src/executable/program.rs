@@ -74,6 +74,8 @@ fn name(link: &Link, symbol: Symbol) -> Name<'_> {
         _ => STT_FUNC,
     };
     let binding = match linkage {
+        // A sanitizer calls these while it starts, which is too early to load the engine.
+        _ if link.is_forwarder(symbol) => STB_LOCAL,
         // Its file's assembly is an object of its own.
         Linkage::Internal if !link.is_named_by_native_code(symbol) => STB_LOCAL,
         Linkage::Weak | Linkage::Once if matches!(link.origin(symbol), Origin::Unit(..) | Origin::Alias(..)) => {

@@ -1,11 +1,11 @@
 //! What a native link adds to every program unasked: the static parts of the C library and of the compiler's support.
 
 use samovar_ir::{
-    CallInfo, Constant, Data, Declaration, Definition, Editor, Function, Intern, Linkage, Module, Signature,
+    CallInfo, Constant, Data, Declaration, Definition, Editor, Function, Intern, Linkage, Module, Signature, Symbol,
     SymbolKind, Type, Visibility,
 };
 
-use super::Link;
+use super::{Link, Origin};
 use crate::Result;
 
 /// The symbol whose address tells the C library which shared object a handler belongs to.
@@ -59,6 +59,12 @@ impl Link {
         self.add_unchecked_module("the C library", module)?;
         self.units[units].is_implied = true;
         Ok(())
+    }
+
+    /// Whether `symbol` is a function that was added here. Native code gets the C library's own from the system's linker.
+    pub(crate) fn is_forwarder(&self, symbol: Symbol) -> bool {
+        matches!(self.origin(symbol), Origin::Unit(unit, _) if self.units[unit].is_implied)
+            && FORWARDERS.iter().any(|&(name, ..)| self.symbols[symbol].name == name)
     }
 
     fn imports(&self, name: &str) -> bool {

@@ -1,4 +1,3 @@
 # D's runtime finds module constructors and roots through the executable's sections.
-# ldc2 adds the object that registers them to every link.
 ldc2 -O2 -c --output-bc hello.d -of=d.bc
-prints $'caught\n42 12475000' d.bc /usr/lib/ldc_rt.dso.o -l phobos2-ldc-shared -l druntime-ldc-shared
+prints $'caught\n42 12475000' d.bc -l phobos2-ldc-shared -l druntime-ldc-shared
