@@ -5,11 +5,14 @@ set -euo pipefail
 case $1 in
   build)
     ./configure CC='samovar cc' CFLAGS=-O2
-    make --jobs 2
+    # Debian leaves the manual's sources out, without which a plain `make` fails.
+    make --jobs 2 --directory support
+    make --jobs 2 gawk
+    make --jobs 2 --directory extension
     ;;
   link)
     rm --force gawk
-    make CC="$2"
+    make CC="$2" gawk
     ;;
   test)
     # Each test prints its name, and leaves a file of that name after an underscore if it fails.

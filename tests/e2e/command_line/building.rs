@@ -67,7 +67,7 @@ fn a_linkers_own_line_and_plain_bitcode_are_taken() -> Result<()> {
 fn what_is_no_dynamic_executable_is_left_to_the_native_tools() -> Result<()> {
     session(
         "$ samovar cc -Werror -S answer.c && grep -q '^answer:' answer.s && ! grep -q llvm.lto answer.s
-        $ samovar cc -Werror -M answer.c
+        $ samovar cc -Werror -O2 -fsanitize=address -c answer.c && samovar cc -Werror -M answer.c
         answer.o: answer.c
         $ diff <(samovar cc --version) <(clang-22 --version) && samovar cc -Wl,--version | grep LLD
         $ samovar cc -O2 -static self.c shared.c -o static && ./static once && ! compiled ./static once
@@ -89,6 +89,16 @@ fn only_a_program_with_trampolines_has_an_executable_stack() -> Result<()> {
         status 7
         $ samovar cc flags.c answer.c -o plain && stack plain
         plain RW",
+    )
+}
+
+#[test]
+fn a_symbol_that_nothing_live_uses_need_not_be_defined() -> Result<()> {
+    session(
+        "$ echo '.globl unused' | samovar cc -x assembler -c - -o unused.o && samovar cc -c flags.c answer.c wrapper.c
+        $ ! samovar cc flags.o answer.o wrapper.o && ! samovar cc flags.o wrapper.o -Wl,--gc-sections
+        $ samovar cc flags.o answer.o wrapper.o unused.o -Wl,--gc-sections,--icf=all && compiled ./a.out
+        none: answer 42, registered 0, shown 0, veiled 0",
     )
 }
 

@@ -33,6 +33,10 @@ pub fn run(language: Language, words: &[OsString]) -> anyhow::Result<i32> {
         // These come first, so that `-fno-lto` keeps a file native.
         clang.args(unless_unused(&["-flto".into(), "-ffat-lto-objects".into()]));
     }
+    if expanded.iter().any(|word| word.as_encoded_bytes().starts_with(b"-fsanitize=")) {
+        // For a fat object clang runs a sanitizer's pass twice, and the second would warn that it has nothing to do.
+        clang.args(unless_unused(&["-mllvm".into(), "-ignore-redundant-instrumentation".into()]));
+    }
     if !makes_objects || has(&"-c") {
         return Err(CLANG.failure(clang.args(words).exec()));
     }

@@ -2,15 +2,16 @@
 
 use std::ffi::OsString;
 use std::fs::{self, File};
-use std::io::Read;
+use std::io::{Read, Write};
 use std::path::{Path, PathBuf};
+use std::process::Command;
 
 use anyhow::Result;
 use samovar_jit::{Error, Executable, Launch, Link};
 
 use super::cc::{self, Language};
 use crate::system_link::line::{Argument, Line, Meaning};
-use crate::system_link::{AS_GNU_LD, LLD, USUAL_LIBRARIES, objects, response_files, scratch_folder};
+use crate::system_link::{AS_GNU_LD, LLD, USUAL_LIBRARIES, objects, response_files, scratch_folder, status_code};
 
 /// Clang would compile files of these kinds again.
 const IR_EXTENSIONS: [&str; 3] = ["bc", "ll", "sir"];
@@ -39,18 +40,38 @@ pub fn run(words: &[OsString]) -> Result<i32> {
 pub fn run_as_linker(words: &[OsString]) -> Result<i32> {
     let line = Line::parse(response_files::expand(words)?)?;
     let scratch = scratch_folder()?;
-    let run_linker = |words: Vec<OsString>| {
-        let arguments = response_files::write(&scratch.path().join("arguments"), &words)?;
-        LLD.run(LLD.command().args(AS_GNU_LD).arg(arguments))
+    let linker = |words: &[OsString]| -> Result<Command> {
+        let mut command = LLD.command();
+        command.args(AS_GNU_LD).arg(response_files::write(&scratch.path().join("arguments"), words)?);
+        Ok(command)
     };
     let words_of = |is_kept: fn(&Meaning) -> bool| {
         line.0.iter().filter(move |it| is_kept(&it.meaning)).flat_map(|Argument { words, .. }| words.iter().cloned())
     };
-    let Some(executable) = executable(&line)? else {
-        return run_linker(words_of(|_| true).filter(|word| word != "--fat-lto-objects").collect());
+    let Some(mut link) = read_inputs(&line)? else {
+        return LLD
+            .run(&mut linker(&words_of(|_| true).filter(|word| word != "--fat-lto-objects").collect::<Vec<_>>())?);
     };
-    let status =
-        run_linker(objects(&executable, &line, scratch.path())?.into_iter().chain(words_of(is_passed_on)).collect())?;
+    let prepare = |link: Link| -> Result<(Executable, Vec<OsString>)> {
+        let launch =
+            Launch { engine: std::env::current_exe()?, settings: None, entry: "main".into(), is_lenient: false };
+        let executable = link.into_executable(launch)?;
+        let words = objects(&executable, &line, scratch.path())?.into_iter().chain(words_of(is_passed_on)).collect();
+        Ok((executable, words))
+    };
+    let (mut executable, mut words) = prepare(link.clone())?;
+    let first = linker(&words)?.output().map_err(|cause| LLD.failure(cause))?;
+    let status = if !first.status.success() && line.has(&Meaning::CollectSections) {
+        // Perhaps only dead code needs what is undefined. A library must not go for having only weak imports left.
+        link.weaken_unreachable_imports()?;
+        (executable, words) = prepare(link)?;
+        words.retain(|word| word != "--as-needed" && word != "-as-needed");
+        LLD.run(&mut linker(&words)?)?
+    } else {
+        crate::print(first.stdout)?;
+        let _ = std::io::stderr().write_all(&first.stderr);
+        status_code(first.status)
+    };
     let output = line.meanings().rev().find_map(|it| if let Meaning::Output(path) = it { Some(&**path) } else { None });
     let output = output.unwrap_or(Path::new("a.out"));
     // A probe may link to /dev/null.
@@ -61,14 +82,13 @@ pub fn run_as_linker(words: &[OsString]) -> Result<i32> {
 }
 
 /// What `line` links, if that is a dynamic executable with the C library's start-up code, and has any IR.
-fn executable(line: &Line) -> Result<Option<Executable>> {
+fn read_inputs(line: &Line) -> Result<Option<Link>> {
     if line.has(&Meaning::NoExecutable) || !line.has(&Meaning::Loader) || !line.files().any(is_start_file) {
         return Ok(None);
     }
     let mut link = Link::default();
     line.add_to(&mut link, |link, path| if kind(path) == Kind::Script { Ok(()) } else { link.add_file(path) })?;
-    let launch = Launch { engine: std::env::current_exe()?, settings: None, entry: "main".into(), is_lenient: false };
-    Ok(link.has_ir().then(|| link.into_executable(launch)).transpose()?)
+    Ok(Some(link).filter(Link::has_ir))
 }
 
 /// Whether the system's linker gets an argument, given that the link has taken the objects and carried out `--wrap`.

@@ -13,7 +13,7 @@ const WITH_VALUE: &[&str] = &[
     "A", "F", "G", "I", "L", "Map", "O", "R", "T", "Tbss", "Tdata", "Ttext", "Ttext-segment", "a", "audit", "auxiliary",
     "b", "call-graph-ordering-file", "compress-debug-sections", "default-script", "defsym", "depaudit",
     "dependency-file", "dynamic-linker", "dynamic-list", "e", "entry", "error-limit", "exclude-libs",
-    "export-dynamic-symbol", "export-dynamic-symbol-list", "f", "filter", "fini", "format", "h", "hash-style",
+    "export-dynamic-symbol", "export-dynamic-symbol-list", "f", "filter", "fini", "format", "h", "hash-style", "icf",
     "image-base", "init", "just-symbols", "keep-unique", "l", "library", "library-path", "m", "mllvm", "o", "oformat",
     "orphan-handling", "output", "plugin", "plugin-opt", "reproduce", "require-defined", "retain-symbols-file", "rpath",
     "rpath-link", "script", "section-start", "soname", "sort-section", "symbol-ordering-file", "sysroot", "threads",
@@ -50,6 +50,7 @@ pub enum Meaning {
     /// The output is a shared library or an object, or there is none.
     NoExecutable,
     FixedAddress,
+    CollectSections,
     /// Whether the files that follow are plain data.
     BinaryFormat(bool),
     /// An option that would have the system's linker choose among objects, or generate code.
@@ -163,6 +164,9 @@ fn meaning(name: &str, value: &OsStr) -> Meaning {
         "no-pie" => Meaning::FixedAddress,
         "b" | "format" => Meaning::BinaryFormat(text == "binary"),
         "start-lib" | "end-lib" | "fat-lto-objects" | "plugin" | "plugin-opt" => Meaning::Superseded,
+        // lld crashes when it compares code sections and meets one without contents, such as the engine's region.
+        "icf" => Meaning::Superseded,
+        "gc-sections" => Meaning::CollectSections,
         "(" | ")" | "start-group" | "end-group" | "as-needed" | "no-as-needed" | "E" | "export-dynamic" => {
             Meaning::Harmless
         }

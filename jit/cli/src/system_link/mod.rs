@@ -10,7 +10,7 @@ use std::ffi::{OsStr, OsString};
 use std::fs;
 use std::os::unix::process::ExitStatusExt;
 use std::path::{Path, PathBuf};
-use std::process::{Command, Stdio};
+use std::process::{Command, ExitStatus, Stdio};
 
 use anyhow::{Context, Result, ensure};
 use samovar_jit::{Error, Executable, FAILURE_STATUS};
@@ -43,10 +43,9 @@ impl Tool {
         Command::new(self.name())
     }
 
-    /// Runs `command`, which is this tool's, and gives the status that a shell would show.
+    /// Runs `command`, which is this tool's, and gives its status.
     pub fn run(&self, command: &mut Command) -> Result<i32> {
-        let status = command.status().map_err(|cause| self.failure(cause))?;
-        Ok(status.code().or(status.signal().map(|signal| 128 + signal)).unwrap_or(FAILURE_STATUS))
+        command.status().map(status_code).map_err(|cause| self.failure(cause))
     }
 
     pub fn failure(&self, cause: std::io::Error) -> anyhow::Error {
@@ -56,6 +55,11 @@ impl Tool {
             self.variable
         )
     }
+}
+
+/// The status as a shell would show it.
+pub fn status_code(status: ExitStatus) -> i32 {
+    status.code().or(status.signal().map(|signal| 128 + signal)).unwrap_or(FAILURE_STATUS)
 }
 
 /// The options that make clang link with the lld at `path`.

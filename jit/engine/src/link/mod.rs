@@ -11,6 +11,7 @@ mod inputs;
 mod library;
 mod native;
 mod promises;
+mod reach;
 mod reserved;
 mod resolve;
 mod settings;

@@ -3,6 +3,7 @@
 use std::borrow::Cow;
 use std::sync::Arc;
 
+use rustc_hash::FxHashSet;
 use samovar_ir::{Declaration, Linkage, Symbol, SymbolKind};
 
 use super::initializers::classify_section;
@@ -55,8 +56,14 @@ impl Link {
         let (symbols, sections) = (Vec::new(), Vec::new());
         self.objects.push(NativeObject { name: name.into(), object: object.clone(), symbols, sections, asm_of });
 
+        let used: FxHashSet<usize> = object.references().map(|reference| reference.symbol).collect();
         for (position, declaration) in object.declarations() {
             let is_defined = declaration.linkage.has_definition();
+            // An import that no code or data uses brings in an archive's member, but need not be defined.
+            if !is_defined && !used.contains(&position) {
+                self.archives.required.extend((declaration.linkage == Linkage::Import).then_some(declaration.name));
+                continue;
+            }
             let own = asm_of.filter(|_| !is_defined).and_then(|unit| self.own_symbol(unit, &declaration.name));
             let origin = match declaration.linkage {
                 Linkage::Common => Origin::Common,
