@@ -1,10 +1,10 @@
 //! The way in for a program that has loaded this file as a library.
 
-use std::ffi::OsString;
+use std::ffi::{CString, OsString};
 use std::os::unix::ffi::OsStrExt;
 
 use clap::Parser;
-use samovar_jit::{Engine, Header, Resident};
+use samovar_jit::{Ending, Engine, Header, Resident};
 
 use crate::launch::temporary;
 use crate::settings::Settings;
@@ -30,11 +30,16 @@ unsafe fn attach(program: Resident) -> anyhow::Result<()> {
     if settings.log {
         program.native_parts().iter().for_each(|part| say(format_args!("{part} runs natively")));
     }
+    if let Some(name) = settings.process_name.as_deref().and_then(|name| CString::new(name.as_bytes()).ok()) {
+        // SAFETY: the name is a C string.
+        unsafe { libc::prctl(libc::PR_SET_NAME, name.as_ptr()) };
+    }
     let own_file = program.settings().and_then(|_| temporary::own());
     let (options, report) = settings.apply()?;
-    let at_exit = move |engine: &Engine| {
+    let at_exit = move |engine: &Engine, ending| {
         report(engine);
-        own_file.as_ref().map(std::fs::remove_file);
+        // The program may be about to execute itself.
+        own_file.as_ref().filter(|_| ending == Ending::Exit).map(std::fs::remove_file);
     };
     // SAFETY: the caller's promise.
     Ok(unsafe { Engine::attach(program, options, at_exit) }?)

@@ -51,6 +51,9 @@ pub struct Settings {
     /// The name and features of the CPU to generate code for, if that is not this one.
     #[arg(skip)]
     pub cpu: Option<(String, String)>,
+    /// What `ps` is to show, in place of the name of the executable's file.
+    #[arg(skip)]
+    pub process_name: Option<OsString>,
 }
 
 fn tiers() -> impl TypedValueParser<Value = Tier> {

@@ -49,7 +49,7 @@ pub use journal::{Event, EventKind, Listener, LlvmUse, Stats};
 pub use link::{Link, LinkSettings};
 pub use options::{Options, Profiler};
 pub use policy::{FunctionState, GainOverCost, LoopState, Policy, Snapshot, Thresholds, Tier, VersionState};
-pub use process::{enter_critical, enter_namespace, leave_critical};
+pub use process::{Ending, enter_critical, enter_namespace, leave_critical};
 pub use samovar_llvm::{Cpu, Format, before_first_use, emit, guard_reader};
 
 /// Has the tests run the manual's examples.

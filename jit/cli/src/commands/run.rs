@@ -1,6 +1,7 @@
 //! `samovar run`.
 
 use std::ffi::OsString;
+use std::path::Path;
 
 use crate::inputs::Inputs;
 use crate::launch::launch;
@@ -22,6 +23,7 @@ pub fn run(args: Args) -> anyhow::Result<i32> {
 }
 
 /// Runs `entry` as the `main` of a program called `name`. Only a failure to start returns.
-pub fn start(name: OsString, entry: &str, Args { inputs, settings, args }: Args) -> anyhow::Result<i32> {
+pub fn start(name: OsString, entry: &str, Args { inputs, mut settings, args }: Args) -> anyhow::Result<i32> {
+    settings.process_name = Path::new(&name).file_name().map(OsString::from);
     match launch(&inputs, entry, &settings, [name].into_iter().chain(args).collect())? {}
 }

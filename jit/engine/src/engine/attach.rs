@@ -9,7 +9,7 @@ use crate::Result;
 use crate::image::{Resident, Slab};
 use crate::jobs::recall;
 use crate::options::Options;
-use crate::process::{self, hooks, in_engine};
+use crate::process::{self, Ending, hooks, in_engine};
 
 impl Engine {
     /// Makes an engine that gives the functions of `program` their code, for the rest of the process's life.
@@ -22,7 +22,7 @@ impl Engine {
     pub unsafe fn attach(
         program: Resident,
         options: Options,
-        at_exit: impl Fn(&Engine) + Send + Sync + 'static,
+        at_exit: impl Fn(&Engine, Ending) + Send + Sync + 'static,
     ) -> Result<()> {
         let (header, program) = (program.header(), &*Box::leak(Box::new(program)));
         let native_index =
@@ -38,9 +38,9 @@ impl Engine {
             core.image().take_first_calls()
         })?;
         start::PROGRAM.get_or_init(|| core.clone());
-        process::become_guest(Box::new(move || {
+        process::become_guest(Box::new(move |ending| {
             in_engine(|| recall::save(core));
-            at_exit(engine);
+            at_exit(engine, ending);
         }));
         program.finish_boot(hooks::wrapper)?;
         // The loader allocates for a new thread, and must be done with that before the program's allocator takes over.

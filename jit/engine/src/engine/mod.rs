@@ -217,7 +217,7 @@ impl Engine {
         };
         let (core, initialized) = (self.core.clone(), *lock(&self.initialized));
         // SAFETY: the caller's promise.
-        unsafe { start::become_program(core, initialized, main, args, Box::new(move || at_exit(&self))) }
+        unsafe { start::become_program(core, initialized, main, args, Box::new(move |_| at_exit(&self))) }
     }
 
     /// What has been counted so far, in a form that can be written to a file.

@@ -9,7 +9,7 @@ use std::sync::{Arc, OnceLock};
 use super::settle;
 use crate::jobs::Core;
 use crate::link::{DSO_HANDLE, Link, Phase};
-use crate::process::{self, call_program, in_engine, run_exit_hook};
+use crate::process::{self, ExitHook, call_program, in_engine, run_exit_hook};
 use crate::{Error, Result};
 
 unsafe extern "C" {
@@ -57,7 +57,7 @@ pub(super) unsafe fn become_program(
     mut initialized: usize,
     main: usize,
     args: &[OsString],
-    at_exit: Box<dyn Fn() + Send + Sync>,
+    at_exit: ExitHook,
 ) -> Result<Infallible> {
     extern "C" fn exiting(_: c_int, _: *mut c_void) {
         run_exit_hook();

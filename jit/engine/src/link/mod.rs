@@ -249,7 +249,7 @@ impl Link {
     /// A hash of all that decides what the program's handles and code are.
     pub(crate) fn digest(&self) -> blake3::Hasher {
         let mut hasher = blake3::Hasher::new();
-        self.units.iter().for_each(|unit| _ = hasher.update(unit.digest().as_bytes()));
+        self.units.iter().for_each(|unit| _ = hasher.update(&unit.digest().to_le_bytes()));
         self.objects.iter().for_each(|native| _ = hasher.update(native.object.digest().as_bytes()));
         // The order of the inputs, and what the embedder defined, show in where each symbol comes from.
         for symbol in self.symbols.symbols() {

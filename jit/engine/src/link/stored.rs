@@ -92,7 +92,7 @@ impl Unopened {
         let reader = match &self.source {
             Source::Bitcode(modules) => {
                 let modules = modules.iter().map(|(file, position)| (&self.files[file.clone()], *position));
-                Reader::Bitcode(Box::new(Bitcode::reopen(name, modules)?), blake3::Hash::from_bytes([0; 32]))
+                Reader::Bitcode(Box::new(Bitcode::reopen(name, modules)?))
             }
             Source::Text(file) => {
                 let text = String::from_utf8_lossy(&self.files[file.clone()]);
@@ -191,7 +191,7 @@ impl Link {
 
 fn store_unit<'a>(unit: &'a Unit, files: &mut Files<'a>) -> StoredUnit<'a> {
     let source = match &*unit.reader {
-        Reader::Bitcode(bitcode, _) => {
+        Reader::Bitcode(bitcode) => {
             Source::Bitcode(bitcode.modules().map(|(file, position)| (files.add(file.into()), position)).collect())
         }
         Reader::Memory(module) => Source::Text(files.add(samovar_ir::text::print(module).into_bytes().into())),

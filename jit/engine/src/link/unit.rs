@@ -5,6 +5,7 @@ use std::sync::Arc;
 use rustc_hash::FxHashMap;
 use samovar_bitcode::Bitcode;
 use samovar_ir::{Declaration, Definition, Hook, Intern, Linkage, Module, PrimaryMap, Signature, Symbol, SymbolKind};
+use xxhash_rust::xxh3::xxh3_128;
 
 use super::signatures::{Call, outward_calls};
 use super::stored::Unopened;
@@ -36,17 +37,19 @@ pub(super) struct Unit {
 
 /// Where a unit's definitions come from.
 pub(super) enum Reader {
-    /// With the hash of the file.
-    Bitcode(Box<Bitcode>, blake3::Hash),
+    Bitcode(Box<Bitcode>),
     Memory(Module),
     Stored(Box<Unopened>),
 }
 
 impl Unit {
-    pub fn digest(&self) -> blake3::Hash {
+    /// A hash of the contents. It need not withstand forgery, as an input runs with the user's rights anyway.
+    pub fn digest(&self) -> u128 {
         match &*self.reader {
-            Reader::Bitcode(_, digest) => *digest,
-            Reader::Memory(module) => blake3::hash(samovar_ir::text::print(module).as_bytes()),
+            Reader::Bitcode(bitcode) => {
+                xxh3_128(&bitcode.modules().flat_map(|(file, _)| xxh3_128(file).to_le_bytes()).collect::<Vec<_>>())
+            }
+            Reader::Memory(module) => xxh3_128(samovar_ir::text::print(module).as_bytes()),
             Reader::Stored(_) => unreachable!("an executable holds the digest of its link"),
         }
     }
@@ -57,7 +60,7 @@ impl Unit {
 
     /// Whether its code writes trampolines, as for nested functions.
     pub fn has_trampolines(&self) -> bool {
-        matches!(&*self.reader, Reader::Bitcode(bitcode, _) if bitcode.uses_intrinsic("llvm.init.trampoline"))
+        matches!(&*self.reader, Reader::Bitcode(bitcode) if bitcode.uses_intrinsic("llvm.init.trampoline"))
     }
 
     /// The signature of a function that a user's module in memory defines.
@@ -72,7 +75,7 @@ impl Unit {
 
     fn read(&self, reader: &Reader, local: Symbol) -> Result<Definition> {
         match reader {
-            Reader::Bitcode(bitcode, _) => Ok(bitcode.definition(local)?),
+            Reader::Bitcode(bitcode) => Ok(bitcode.definition(local)?),
             Reader::Stored(unopened) => self.read(unopened.open(&self.name)?, local),
             Reader::Memory(module) => module.definition(local).cloned().ok_or_else(|| {
                 Error::input(&self.name, format!("`{}` is declared as defined here, but is not", module[local].name))
@@ -107,12 +110,12 @@ impl Link {
     }
 
     pub(super) fn add_bitcode(&mut self, name: &str, bytes: Vec<u8>) -> Result<()> {
-        let (size, digest) = (bytes.len(), blake3::hash(&bytes));
+        let size = bytes.len();
         let (bitcode, interface) = open_bitcode(name, bytes)?;
         if self.reads_whole_files {
             bitcode.check()?;
         }
-        self.add_unit(name, interface, Reader::Bitcode(Box::new(bitcode), digest), size)
+        self.add_unit(name, interface, Reader::Bitcode(Box::new(bitcode)), size)
     }
 
     fn add_unit(&mut self, name: &str, mut interface: Module, reader: Reader, bytes: usize) -> Result<()> {

@@ -8,7 +8,7 @@ use std::ffi::{CStr, CString, c_char, c_int};
 use std::ptr::null_mut;
 use std::sync::OnceLock;
 
-use super::exit_hook::{run_exit_hook, set_exit_hook};
+use super::exit_hook::{ExitHook, run_exit_hook, set_exit_hook};
 use super::{Loaded, fork, gate};
 
 /// After this many visits a thread keeps its part of the heap, as giving it back each time would cost more.
@@ -56,7 +56,7 @@ pub(crate) fn is_guest() -> bool {
 }
 
 /// Follows the program's forks, and has `at_exit` called when it exits or executes another, after its own handlers.
-pub(crate) fn become_guest(at_exit: Box<dyn Fn() + Send + Sync>) {
+pub(crate) fn become_guest(at_exit: ExitHook) {
     set_exit_hook(at_exit);
     samovar_llvm::wrap_generation(gate::outside);
     let hook = run_exit_hook as *const () as usize;

@@ -6,6 +6,7 @@ use std::arch::naked_asm;
 use std::ffi::{CStr, c_int};
 use std::sync::atomic::{AtomicUsize, Ordering};
 
+use super::exit_hook::{Ending, announce};
 use super::rights::{self, Change};
 use super::{Loaded, fork, run_exit_hook};
 
@@ -21,7 +22,8 @@ macro_rules! hooks {
 }
 
 hooks! {
-    exit => _exit _Exit fexecve execveat;
+    exit => _exit _Exit;
+    replace_program => fexecve execveat;
     execute => execve execv execl execle;
     search_and_execute => execvp execvpe execlp;
     copy_process => _Fork;
@@ -126,17 +128,22 @@ fn exit(_: &Call) -> Option<isize> {
     None
 }
 
+fn replace_program(_: &Call) -> Option<isize> {
+    announce(Ending::Exec);
+    None
+}
+
 /// A program that searches for a command tries many files that are not there.
 fn execute(call: &Call) -> Option<isize> {
     // SAFETY: the kernel checks the pointer.
     let may_work = !rights::is_filtered() && unsafe { libc::access(call.arguments[0] as *const _, libc::F_OK) } == 0;
-    may_work.then(|| exit(call))?
+    may_work.then(|| replace_program(call))?
 }
 
 fn search_and_execute(call: &Call) -> Option<isize> {
     // SAFETY: the program must pass a C string.
     let is_path = unsafe { CStr::from_ptr(call.arguments[0] as *const _) }.to_bytes().contains(&b'/');
-    if is_path { execute(call) } else { exit(call) }
+    if is_path { execute(call) } else { replace_program(call) }
 }
 
 fn copy_process(call: &Call) -> Option<isize> {
@@ -208,7 +215,8 @@ fn system_call(call: &Call) -> Option<isize> {
     type CloneArguments = [usize; 6];
     let [number, first, second, ..] = call.arguments;
     match number as c_long {
-        SYS_exit_group | SYS_execveat => self::exit(call),
+        SYS_exit_group => self::exit(call),
+        SYS_execveat => replace_program(call),
         SYS_execve => execute(&Call { arguments: [first; 6], ..*call }),
         SYS_fork => copy_process(call),
         SYS_clone if copies_memory(first) && second == 0 => copy_process(call),

@@ -19,7 +19,8 @@ mod thread;
 
 pub(crate) use boundary::{ThreadState, call_program, in_engine, is_inside, nap};
 pub(crate) use exit::{even_during_exit, guard_exit, with_llvm};
-pub(crate) use exit_hook::{run_exit_hook, set_exit_hook};
+pub use exit_hook::Ending;
+pub(crate) use exit_hook::{ExitHook, run_exit_hook, set_exit_hook};
 pub(crate) use fork::{Follower, follow_forks};
 pub(crate) use gate::give_way;
 pub use gate::{enter_critical, leave_critical};
