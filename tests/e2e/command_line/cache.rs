@@ -196,7 +196,7 @@ fn a_cache_that_cannot_be_written_does_not_fail_a_run() -> Result<()> {
     once(|scene| {
         build(scene, &[])?;
         let mut limited = scene.command("sh");
-        limited.args(["-c", "ulimit -f 1 && exec \"$0\" run divides.bc -- 7 \"$1\""]);
+        limited.args(["-c", "ulimit -S -f 1 && exec \"$0\" run divides.bc -- 7 \"$1\""]);
         limited.arg(scene.samovar_command(&[])?.get_program()).arg(ROUNDS);
         process::run(&mut limited, AMPLE_SECONDS)?.require_behaviour(&native(scene, "7")?)?;
 

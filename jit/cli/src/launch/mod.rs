@@ -45,7 +45,7 @@ pub fn launch(inputs: &Inputs, entry: &str, settings: &Settings, argv: Vec<OsStr
         execute(&file, &argv);
     }
     let failure = in_memory(write).map_or_else(|failure| failure, |file| execute(&file, &argv));
-    Err(failure).with_context(|| format!("{}: cannot start the program", inputs.program_name().display()))
+    Err(failure).with_context(|| format!("{}: cannot write or start its executable", inputs.program_name().display()))
 }
 
 fn key(inputs: &Inputs, launch: &Launch) -> Option<ExecutableKey> {
@@ -63,7 +63,15 @@ fn in_memory(write: impl FnOnce(&File) -> io::Result<()>) -> io::Result<File> {
         // SAFETY: as above.
         descriptor => unsafe { File::from_raw_fd(descriptor) },
     };
-    write(&file).map(|()| file)
+    let mut limit = libc::rlimit { rlim_cur: 0, rlim_max: 0 };
+    // SAFETY: the calls get pointers to locals. The limit on a file's size is meant for the program's own files.
+    unsafe {
+        libc::getrlimit(libc::RLIMIT_FSIZE, &mut limit);
+        libc::setrlimit(libc::RLIMIT_FSIZE, &libc::rlimit { rlim_cur: limit.rlim_max, ..limit });
+        let written = write(&file);
+        libc::setrlimit(libc::RLIMIT_FSIZE, &limit);
+        written.map(|()| file)
+    }
 }
 
 /// Gives the reason why `file` could not be executed. The standard library's way would reset signals.
