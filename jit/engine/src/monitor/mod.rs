@@ -96,7 +96,7 @@ impl Monitor {
         self.sleep(pace::SHORTEST_PAUSE);
         let (mut pause, stops_program) = (pace::SHORTEST_PAUSE, !has_spare_core());
         while self.is_stopping.load(Ordering::SeqCst) == 0 {
-            if is_last_thread() {
+            if pause == pace::LONGEST_PAUSE && is_last_thread() {
                 return take_over_exit();
             }
             let started = Instant::now();

@@ -8,7 +8,7 @@ use std::sync::atomic::{AtomicUsize, Ordering};
 
 use super::exit_hook::{Ending, announce};
 use super::rights::{self, Change};
-use super::{Loaded, fork, run_exit_hook};
+use super::{Loaded, call_program, fork, run_exit_hook};
 
 /// Gives the result if it has made the call itself.
 type Hook = fn(&Call) -> Option<isize>;
@@ -166,7 +166,10 @@ fn clone(call: &Call) -> Option<isize> {
         fork::resume_in_child();
         let [function, _, _, argument, ..] = call.arguments;
         // SAFETY: the program asked for this call.
-        unsafe { std::mem::transmute::<usize, extern "C" fn(usize) -> c_int>(function)(argument) }
+        let status = unsafe { call_program([argument, 0, 0], function) };
+        // The C library now ends this thread alone.
+        rights::park_monitor();
+        status as c_int
     }
     let [function, stack, flags, _, parent_id, storage] = call.arguments;
     // With other thread-local storage, the child could not enter the engine at all.

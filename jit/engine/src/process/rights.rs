@@ -31,17 +31,22 @@ pub(super) fn change(call: impl FnOnce() -> Change) {
         call();
         return;
     }
-    in_engine(lodger::ask_to_park);
-    let started = Instant::now();
-    while !in_engine(has_parked) {
-        if started.elapsed() < MOMENT { std::thread::yield_now() } else { nap() }
-    }
+    park_monitor();
     match call() {
         Change::Credentials => {}
         Change::Surroundings => HAS_MOVED.store(true, Ordering::Relaxed),
         Change::Filter => return IS_FILTERED.store(true, Ordering::Relaxed),
     }
     in_engine(lodger::let_back);
+}
+
+/// Returns once a guest's monitor has no task.
+pub(super) fn park_monitor() {
+    in_engine(lodger::ask_to_park);
+    let started = Instant::now();
+    while !in_engine(has_parked) {
+        if started.elapsed() < MOMENT { std::thread::yield_now() } else { nap() }
+    }
 }
 
 fn has_parked() -> bool {

@@ -1,7 +1,7 @@
 //! The engine's own threads, which the program must never notice.
 
 use std::ffi::{c_int, c_void};
-use std::io::Read;
+use std::io::{ErrorKind, Read};
 use std::mem::MaybeUninit;
 use std::os::unix::fs::MetadataExt;
 use std::ptr::null_mut;
@@ -131,7 +131,15 @@ pub(crate) fn watch_main_thread() {
 }
 
 /// Lets the calling thread take signals as the program did, since exit handlers run on the last thread to end.
+///
+/// A guest is last only if the program has ended its threads behind its C library's back, and then no handler runs.
 pub(crate) fn take_over_exit() {
+    if is_guest() {
+        let main = std::fs::read_to_string("/proc/self/stat").unwrap_or_default();
+        let status = main.split_whitespace().next_back().and_then(|last| last.parse().ok());
+        // SAFETY: nothing else is left of the process.
+        unsafe { libc::_exit(libc::WEXITSTATUS(status.unwrap_or(0))) }
+    }
     // SAFETY: the call only reads one word.
     unsafe { libc::syscall(libc::SYS_rt_sigprocmask, libc::SIG_SETMASK, &LAST_SIGNAL_MASK, 0usize, 8) };
 }
@@ -152,7 +160,12 @@ pub(crate) fn is_debugged() -> bool {
 /// Whether the program's threads have all ended, so that only the calling one keeps the process alive.
 pub(crate) fn is_last_thread() -> bool {
     // The folder has two links and one for each thread, the dead main thread included. This opens no descriptor.
-    let others_are_gone = || std::fs::metadata("/proc/self/task").map_or(true, |tasks| tasks.nlink() <= 4);
+    let others_are_gone = || std::fs::metadata("/proc/self/task").map_or(!is_guest(), |tasks| tasks.nlink() <= 4);
+    if is_guest() {
+        // The main thread's folder loses its links to files as soon as the thread has ended.
+        let is_main_gone = || std::fs::read_link("/proc/self/exe").is_err_and(|it| it.kind() == ErrorKind::NotFound);
+        return is_main_gone() && others_are_gone();
+    }
     MAIN_THREAD_HAS_EXITED.load(Ordering::Relaxed) && others_are_gone()
 }
 

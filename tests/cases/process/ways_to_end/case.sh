@@ -8,3 +8,7 @@ for way in return exit quick_exit _exit _Exit exit_group pthread_exit handler ex
 done
 samovar run --stats child.json end.bc -- vfork || true
 [[ ! -s child.json ]] || fail 'the child of vfork ran the exit hook'
+# The monitor does not keep a process alive whose one thread has ended itself.
+status=0
+samovar run end.bc -- bare_exit || status=$?
+((status == 7)) || fail "bare_exit: status $status"

@@ -13,6 +13,7 @@ int main(int argc, char **argv) {
   if (IS("execlp")) execlp("printf", "printf", "%s%s%s%s%s\n", "e", "n", "d", "e", "d", NULL);
   if (IS("execv")) execv("/bin/echo", (char *[]){"echo", "ended", NULL});
   if (IS("failed_exec") && execv("/", argv) != -1) return 1;
+  if (IS("bare_exit")) __asm__ volatile("syscall" : : "a"(SYS_exit), "D"(7));
   if (IS("vfork")) {
     if (vfork() == 0) _exit(0);
     raise(SIGKILL);
