@@ -9,11 +9,13 @@ use std::mem::ManuallyDrop;
 use std::sync::atomic::{AtomicBool, Ordering};
 use std::sync::{PoisonError, RwLock, RwLockReadGuard, RwLockWriteGuard};
 
-use super::lodger;
+use super::{lodger, nap};
 
 static GATE: RwLock<()> = RwLock::new(());
 /// Whether the monitor is [`outside`]. This spares the allocator a look at `DEPTH`.
 static IS_ANY_OUTSIDE: AtomicBool = AtomicBool::new(false);
+/// Whether a thread is waiting to close the gate. The lock alone would let the monitor straight back in ahead of it.
+static IS_CLOSING: AtomicBool = AtomicBool::new(false);
 
 /// Without a destructor, so that a thread-local one needs no registration.
 type Held = Option<ManuallyDrop<RwLockReadGuard<'static, ()>>>;
@@ -42,6 +44,9 @@ impl Drop for Pass {
 /// Gives the pass that the thread had already.
 fn go_in() -> Held {
     lodger::park_if_asked();
+    while IS_CLOSING.load(Ordering::Relaxed) && lodger::is_this_thread() {
+        nap();
+    }
     HELD.replace(Some(ManuallyDrop::new(GATE.read().unwrap_or_else(PoisonError::into_inner))))
 }
 
@@ -51,7 +56,16 @@ fn go_out(earlier: Held) {
 
 /// Waits until no thread has a pass, and gives none out until the result is dropped.
 pub(super) fn close() -> RwLockWriteGuard<'static, ()> {
-    GATE.write().unwrap_or_else(PoisonError::into_inner)
+    IS_CLOSING.store(true, Ordering::Relaxed);
+    let closed = GATE.write().unwrap_or_else(PoisonError::into_inner);
+    IS_CLOSING.store(false, Ordering::Relaxed);
+    closed
+}
+
+/// Forgets what the parent's other threads were doing at the gate. A new monitor calls this first.
+pub(super) fn reset() {
+    set_outside(false);
+    IS_CLOSING.store(false, Ordering::Relaxed);
 }
 
 /// Runs `work`, during which a guest's monitor can be left behind by a `fork`, or be parked.
@@ -73,7 +87,7 @@ pub(crate) fn give_way() {
     outside(&mut || ());
 }
 
-pub(super) fn set_outside(is_outside: bool) {
+fn set_outside(is_outside: bool) {
     DEPTH.set(is_outside.into());
     IS_ANY_OUTSIDE.store(is_outside, Ordering::Relaxed);
 }

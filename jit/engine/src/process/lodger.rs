@@ -89,7 +89,7 @@ impl Lodger {
 
 extern "C" fn begin(_: *mut c_void) -> *mut c_void {
     // In a child, the thread-local storage is as the parent's thread had it in the middle of its work.
-    gate::set_outside(false);
+    gate::reset();
     start_inside();
     guest::keep_heap();
     IS_LODGER.set(true);
