@@ -122,6 +122,13 @@ impl Relocatable {
         loaded.map(|index| (index, self.section_names[index].as_str(), self.sections[index].sh_size(LE)))
     }
 
+    /// The bytes and alignment of a section and whether it is writable, unless the file does not hold its bytes.
+    pub fn contents(&self, section: usize) -> Option<(&[u8], usize, bool)> {
+        let header = Some(&self.sections[section]).filter(|it| it.sh_type(LE) != elf::SHT_NOBITS)?;
+        let is_writable = header.sh_flags(LE) & u64::from(elf::SHF_WRITE) != 0;
+        Some((header.data(LE, &*self.bytes).ok()?, header.sh_addralign(LE) as usize, is_writable))
+    }
+
     fn is_loaded(&self, section: usize) -> bool {
         self.sections.get(section).is_some_and(|section| section.sh_flags(LE) & u64::from(elf::SHF_ALLOC) != 0)
     }

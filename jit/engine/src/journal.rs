@@ -201,6 +201,10 @@ pub struct Stats {
     pub specialized_functions: u64,
     /// Versions that came from the cache.
     pub cached_functions: u64,
+    /// Those of them that were ready to run at the start, in the cache's image.
+    pub mapped_functions: u64,
+    /// The size of the program's bitcode, or zero if the run did not have to open it.
+    pub opened_bitcode_bytes: u64,
     /// Stubs patched from baseline code to optimised code.
     pub patched_stubs: u64,
     /// How often a running frame moved into optimised code.

@@ -154,8 +154,8 @@ fn a_damaged_file_is_passed_over() -> Result<()> {
             let mut bytes = whole.clone();
             damage(&mut bytes);
             fs::write(file, bytes)?;
-            let cached = run(scene, "7")?.count("cached_functions")?;
-            ensure!((cached == 0) == file.to_string_lossy().contains(".code"), "{}", file.display());
+            let mapped = run(scene, "7")?.count("mapped_functions")?;
+            ensure!(mapped == 0 || !file.to_string_lossy().contains(".image"), "{}", file.display());
             fs::write(file, whole)?;
         }
         Ok(())
@@ -213,7 +213,7 @@ fn no_cache_leaves_nothing_and_clear_removes_only_the_cache() -> Result<()> {
         scene.samovar(&["run", "--no-cache", "divides.bc", "--", "7", "1"])?.require_status(Status::SUCCESS)?;
         ensure!(!scene.path("cache").exists());
         scene.samovar(&["run", "--cache-dir", ".", "divides.bc", "--", "7", "1"])?.require_status(Status::SUCCESS)?;
-        ensure!(scene.samovar(&["cache", "info", "--cache-dir", "."])?.behaviour.stdout.contains(": 3 files"));
+        ensure!(scene.samovar(&["cache", "info", "--cache-dir", "."])?.behaviour.stdout.contains(": 5 files"));
         ensure!(scene.samovar(&["cache", "clear", "--cache-dir", "."])?.behaviour.stdout.contains(": 0 files"));
         ensure!(scene.path("divides.bc").exists());
         Ok(())

@@ -11,6 +11,7 @@ use std::path::{Path, PathBuf};
 
 use serde::Serialize;
 use serde::de::DeserializeOwned;
+use xxhash_rust::xxh3::Xxh3;
 
 use crate::executable::largest_file;
 use crate::{Error, Result};
@@ -88,19 +89,28 @@ impl Cache {
 
     /// The file `name`, if it is whole and nobody else could have written it.
     pub(super) fn read<T: DeserializeOwned>(&self, name: &str) -> Option<T> {
-        let mut bytes = Vec::new();
-        self.open_private(name)?.read_to_end(&mut bytes).ok()?;
-        let (sum, contents) = bytes.split_first_chunk()?;
-        (checksum(name, contents) == *sum).then(|| postcard::from_bytes(contents).ok())?
+        postcard::from_bytes(&self.read_into(name, |len| Some(vec![0; len]))?).ok()
+    }
+
+    /// The same as bytes, in the `room` for that many.
+    pub(super) fn read_into<R: AsMut<[u8]>>(&self, name: &str, room: impl FnOnce(usize) -> Option<R>) -> Option<R> {
+        let (mut file, mut sum) = (self.open_private(name)?, [0; 16]);
+        let mut contents = room((file.metadata().ok()?.len() as usize).checked_sub(sum.len())?)?;
+        file.read_exact(&mut sum).and_then(|()| file.read_exact(contents.as_mut())).ok()?;
+        (checksum(name, &[contents.as_mut()]) == sum).then_some(contents)
     }
 
     pub(super) fn write(&self, name: &str, contents: &impl Serialize) -> io::Result<()> {
-        let contents = postcard::to_stdvec(contents).map_err(io::Error::other)?;
-        let sum = checksum(name, &contents);
-        if (sum.len() + contents.len()) as u64 > self.largest_file() {
+        self.write_parts(name, &[&postcard::to_stdvec(contents).map_err(io::Error::other)?])
+    }
+
+    pub(super) fn write_parts(&self, name: &str, parts: &[&[u8]]) -> io::Result<()> {
+        let sum = checksum(name, parts);
+        let all = || [&sum[..]].into_iter().chain(parts.iter().copied());
+        if all().map(|part| part.len() as u64).sum::<u64>() > self.largest_file() {
             return Err(io::ErrorKind::FileTooLarge.into());
         }
-        self.write_with(name, |mut file| file.write_all(&sum).and_then(|()| file.write_all(&contents)))
+        self.write_with(name, |mut file| all().try_for_each(|part| file.write_all(part)))
     }
 
     pub(super) fn largest_file(&self) -> u64 {
@@ -148,8 +158,10 @@ fn ends_with(path: &Path, suffix: &str) -> bool {
     path.as_os_str().as_encoded_bytes().ends_with(suffix.as_bytes())
 }
 
-fn checksum(name: &str, contents: &[u8]) -> [u8; 32] {
-    blake3::Hasher::new().update(name.as_bytes()).update(contents).finalize().into()
+fn checksum(name: &str, parts: &[&[u8]]) -> [u8; 16] {
+    let mut hasher = Xxh3::new();
+    [name.as_bytes()].iter().chain(parts).for_each(|part| hasher.update(part));
+    hasher.digest128().to_le_bytes()
 }
 
 /// Another run may have removed the file first.

@@ -6,9 +6,13 @@
 mod executables;
 mod folder;
 
+use std::cell::OnceCell;
 use std::collections::BTreeMap;
+use std::io;
 use std::os::unix::fs::MetadataExt;
+use std::path::Path;
 use std::sync::Arc;
+use std::time::Duration;
 
 pub use executables::ExecutableKey;
 pub use folder::{Cache, CacheUsage};
@@ -16,20 +20,32 @@ use samovar_ir::Symbol;
 use serde::{Deserialize, Serialize};
 
 use crate::compile::{Compiled, Layout, Role};
-use crate::image::Contents;
+use crate::image::{Contents, Resident};
 
 /// The recent code joins the settled code once it is more than this fraction of that.
 const RECENT_SHARE: f64 = 0.2;
+const CODE_FILES: [&str; 2] = ["recent", "code"];
 
 /// What a [`Cache`] holds of one program.
 pub(crate) struct Store {
     cache: Cache,
     key: String,
-    /// Most of the code, and the part that has come since. Only that is written again after most runs.
-    settled: CodeFile,
-    recent: CodeFile,
-    counts: BTreeMap<u32, Counts>,
+    /// The part of its name that tells the image for this executable from those for others of the program.
+    image: Option<String>,
+    /// The code that has come lately, and all the rest. Only the first is written again after most runs, and a run that
+    /// has all that it needs in the image reads neither.
+    code: OnceCell<[CodeFile; 2]>,
+    counted: CountsFile,
+    /// The number of runs before this one, and the processor time that the program took in the last.
+    pub earlier_runs: (u32, Duration),
     has_new_code: bool,
+    has_new_optimized_code: bool,
+}
+
+#[derive(Default, Serialize, Deserialize)]
+struct CountsFile {
+    runs: (u32, Duration),
+    functions: BTreeMap<u32, Counts>,
 }
 
 /// Kept apart from the counts, which change with every run.
@@ -58,7 +74,7 @@ pub(crate) struct Prospect {
 }
 
 /// The words of a function's counters and indirect calls.
-#[derive(Clone, PartialEq, Serialize, Deserialize)]
+#[derive(Clone, Serialize, Deserialize)]
 pub(crate) struct Counts {
     pub words: Vec<u64>,
     /// The words that held the address of a function, and now hold its handle.
@@ -67,67 +83,138 @@ pub(crate) struct Counts {
 
 impl Store {
     /// What `cache` holds of this program with these `settings`. `None` if this build cannot be told from others.
-    pub fn open(cache: &Cache, mut digest: blake3::Hasher, settings: &str) -> Option<Store> {
-        // LLVM is linked statically, so the executable's identity covers its version too.
-        let build = std::fs::metadata("/proc/self/exe").ok()?;
+    pub fn open(
+        cache: &Cache,
+        mut digest: blake3::Hasher,
+        resident: Option<&Resident>,
+        settings: &str,
+    ) -> Option<Store> {
+        // LLVM is linked statically, so the identity of the engine's file covers its version too.
+        let build = resident.map_or(Path::new("/proc/self/exe"), Resident::engine_path).metadata().ok()?;
         let build = (build.dev(), build.ino(), build.len(), build.ctime(), build.ctime_nsec());
         let key = digest.update(format!("{build:?}{settings}").as_bytes()).finalize().to_hex()[..40].to_string();
-        let [settled, recent] = ["code", "recent"].map(|part| cache.read(&format!("{key}.{part}")).unwrap_or_default());
-        let counts = cache.read(&format!("{key}.counts")).unwrap_or_default();
-        Some(Store { cache: cache.clone(), key, settled, recent, counts, has_new_code: false })
+        let counted: CountsFile = cache.read(&format!("{key}.counts")).unwrap_or_default();
+        Some(Store {
+            cache: cache.clone(),
+            image: resident.map(|it| format!("{:016x}.image", it.layout())),
+            key,
+            code: OnceCell::new(),
+            earlier_runs: counted.runs,
+            counted,
+            has_new_code: false,
+            has_new_optimized_code: false,
+        })
     }
 
     pub fn layout(&self, symbol: Symbol) -> Option<Layout> {
-        self.files().find_map(|file| file.layouts.get(&symbol.as_u32())).copied()
+        self.files().iter().find_map(|file| file.layouts.get(&symbol.as_u32())).copied()
     }
 
     pub fn counts(&self, symbol: Symbol) -> Option<&Counts> {
-        self.counts.get(&symbol.as_u32())
+        self.counted.functions.get(&symbol.as_u32())
     }
 
     pub fn version(&self, symbol: Symbol, role: Role) -> Option<&Stored> {
-        self.files().find_map(|file| file.versions.get(&(symbol.as_u32(), role)))
+        self.files().iter().find_map(|file| file.versions.get(&(symbol.as_u32(), role)))
+    }
+
+    pub fn general(&self, symbol: Symbol, role: Role) -> Option<&Arc<Compiled>> {
+        self.version(symbol, role)?.general.as_ref()
+    }
+
+    /// Each function of which there is a version.
+    pub fn functions(&self) -> BTreeMap<Symbol, Layout> {
+        let layouts = self.files().iter().flat_map(|file| &file.layouts);
+        layouts.map(|(&number, &layout)| (Symbol::from_u32(number), layout)).collect()
+    }
+
+    pub fn version_count(&self) -> usize {
+        let [recent, settled] = self.files();
+        settled.versions.len() + recent.versions.keys().filter(|key| !settled.versions.contains_key(key)).count()
+    }
+
+    pub fn is_code_read(&self) -> bool {
+        self.code.get().is_some()
+    }
+
+    /// Whether any version has been kept since the last [`save`](Self::save).
+    pub fn has_new_code(&self) -> bool {
+        self.has_new_code
+    }
+
+    pub fn has_new_optimized_code(&self) -> bool {
+        self.has_new_optimized_code
     }
 
     /// Keeps a version of the function `symbol`, which has `layout`.
     pub fn insert(&mut self, (symbol, layout): (Symbol, Layout), role: Role, stored: Stored) {
-        self.recent.layouts.insert(symbol.as_u32(), layout);
-        self.recent.versions.insert((symbol.as_u32(), role), stored);
+        let [recent, _] = self.files_mut();
+        recent.layouts.insert(symbol.as_u32(), layout);
+        recent.versions.insert((symbol.as_u32(), role), stored);
         self.has_new_code = true;
+        self.has_new_optimized_code |= role.is_optimized();
     }
 
-    /// Writes what is new, with `counts` in place of the older ones of those functions.
-    pub fn save(&mut self, counts: Vec<(Symbol, Counts)>) -> std::io::Result<()> {
-        self.write_new(counts).and(self.cache.tidy())
+    /// Puts `counts` in place of the older ones of those functions.
+    pub fn set_counts(&mut self, counts: impl IntoIterator<Item = (Symbol, Counts)>) {
+        self.counted.functions.extend(counts.into_iter().map(|(symbol, counts)| (symbol.as_u32(), counts)));
     }
 
-    fn write_new(&mut self, counts: Vec<(Symbol, Counts)>) -> std::io::Result<()> {
-        let [code_file, recent_file, counts_file] =
-            ["code", "recent", "counts"].map(|part| format!("{}.{part}", self.key));
-        let mut has_new_counts = false;
-        for (symbol, new) in counts {
-            has_new_counts |= self.counts(symbol) != Some(&new);
-            self.counts.insert(symbol.as_u32(), new);
+    /// The image's code and its description, which are read into the `room` for that many bytes.
+    pub fn read_image<'a, T: Deserialize<'a>>(
+        &self,
+        room: impl FnOnce(usize) -> Option<&'a mut [u8]>,
+    ) -> Option<(&'a mut [u8], T)> {
+        let (bytes, code_len) = self.cache.read_into(&self.name(self.image.as_ref()?), room)?.split_last_chunk_mut()?;
+        let (code, description) = bytes.split_at_mut_checked(usize::from_le_bytes(*code_len))?;
+        Some((code, postcard::from_bytes(description).ok()?))
+    }
+
+    pub fn write_image(&self, code: &[u8], description: &impl Serialize) -> io::Result<()> {
+        let description = postcard::to_stdvec(description).map_err(io::Error::other)?;
+        let write = |image| self.cache.write_parts(&self.name(image), &[code, &description, &code.len().to_le_bytes()]);
+        self.image.as_deref().map_or(Ok(()), write)
+    }
+
+    /// Writes what is new, after a run in which the program `took` so long.
+    pub fn save(&mut self, took: Duration) -> io::Result<()> {
+        self.counted.runs = (self.earlier_runs.0.wrapping_add(1), took);
+        let written = self.cache.write(&self.name("counts"), &self.counted).and_then(|()| self.write_new_code());
+        for part in CODE_FILES.into_iter().chain(self.image.as_deref()) {
+            // A file that cannot be marked as used is only removed sooner.
+            let _ = self.cache.touch(&self.name(part));
         }
-        if has_new_counts {
-            self.cache.write(&counts_file, &self.counts)?;
-        }
+        written.and(self.cache.tidy())
+    }
+
+    fn write_new_code(&mut self) -> io::Result<()> {
+        self.has_new_optimized_code = false;
         if !std::mem::take(&mut self.has_new_code) {
-            return self.cache.touch(&code_file).and_then(|()| self.cache.touch(&recent_file));
+            return Ok(());
         }
-        if self.recent.bytes() as f64 > self.settled.bytes() as f64 * RECENT_SHARE {
-            let CodeFile { layouts, versions } = std::mem::take(&mut self.recent);
-            self.settled.layouts.extend(layouts);
-            self.settled.versions.extend(versions);
-            self.cache.write(&code_file, &self.settled)?;
+        let ([recent_name, settled_name], cache) = (CODE_FILES.map(|part| self.name(part)), self.cache.clone());
+        let [recent, settled] = self.files_mut();
+        if recent.bytes() as f64 > settled.bytes() as f64 * RECENT_SHARE {
+            let CodeFile { layouts, versions } = std::mem::take(recent);
+            settled.layouts.extend(layouts);
+            settled.versions.extend(versions);
+            cache.write(&settled_name, settled)?;
         }
-        self.cache.write(&recent_file, &self.recent)?;
-        self.cache.touch(&code_file)
+        cache.write(&recent_name, recent)
+    }
+
+    fn name(&self, part: &str) -> String {
+        format!("{}.{part}", self.key)
     }
 
     /// The newer one comes first. Each stands on its own, as the other may be lost or come from another run.
-    fn files(&self) -> impl Iterator<Item = &CodeFile> {
-        [&self.recent, &self.settled].into_iter()
+    fn files(&self) -> &[CodeFile; 2] {
+        self.code.get_or_init(|| CODE_FILES.map(|part| self.cache.read(&self.name(part)).unwrap_or_default()))
+    }
+
+    fn files_mut(&mut self) -> &mut [CodeFile; 2] {
+        self.files();
+        self.code.get_mut().expect("they have just been read")
     }
 }
 

@@ -1,13 +1,11 @@
 //! Becoming the engine of the executable that this process was started from.
 
-use std::sync::Arc;
-
 use samovar_ir::Symbol;
 
 use super::{Engine, settle, start};
 use crate::Result;
 use crate::image::{Resident, Slab};
-use crate::jobs::recall;
+use crate::jobs::{recall, warm};
 use crate::options::Options;
 use crate::process::{self, Ending, hooks, in_engine};
 
@@ -31,10 +29,9 @@ impl Engine {
         let slab = unsafe { Slab::in_executable(header.region, native_index) }?;
         let engine =
             &*Box::leak(Box::new(Engine::with_slab(Options { sealed: true, ..options }, slab, Some(program))?));
-        let (core, link) = (&engine.core, Arc::new(program.link()?));
+        let core = &engine.core;
         in_engine(|| {
             recall::open(core, program.digest());
-            core.replace_link(link.clone());
             core.image().take_first_calls()
         })?;
         start::PROGRAM.get_or_init(|| core.clone());
@@ -43,11 +40,17 @@ impl Engine {
             at_exit(engine, ending);
         }));
         program.finish_boot(hooks::wrapper)?;
-        // The loader allocates for a new thread, and must be done with that before the program's allocator takes over.
-        engine.monitor.start();
-        let mut stood_in_for = program.manifest.stood_in_for.iter().copied().map(Symbol::from_u32);
-        in_engine(|| stood_in_for.try_for_each(|symbol| core.image().withdraw(&link, symbol)))?;
+        warm::start(core, || {
+            // The loader allocates for a new thread, and must be done with that before the program's allocator takes over.
+            engine.monitor.start();
+            let mut stood_in_for = program.manifest.stood_in_for.iter().copied().map(Symbol::from_u32);
+            in_engine(|| stood_in_for.try_for_each(|symbol| core.image().withdraw_resident(symbol)))
+        })?;
         // SAFETY: the caller's promise.
-        if program.manifest.has_ifuncs { unsafe { settle::resolve_ifuncs(core, &link) } } else { Ok(()) }
+        if program.manifest.has_ifuncs {
+            unsafe { settle::resolve_ifuncs(core, &in_engine(|| core.link())) }
+        } else {
+            Ok(())
+        }
     }
 }

@@ -234,7 +234,8 @@ impl Engine {
     pub fn stats(&self) -> Stats {
         in_engine(|| {
             let loop_entries = self.core.functions().all_counters().iter().map(|it| it.loop_entries_taken()).sum();
-            Stats { loop_entries, ..self.core.journal.with_stats(|stats| stats.clone()) }
+            let opened_bitcode_bytes = self.core.opened_bitcode_bytes() as u64;
+            Stats { loop_entries, opened_bitcode_bytes, ..self.core.journal.with_stats(|stats| stats.clone()) }
         })
     }
 

@@ -5,6 +5,7 @@
 //! fraction of the time, when there is nothing else but shared libraries.
 
 mod boot;
+mod debuggers;
 mod direct;
 mod imports;
 mod object;

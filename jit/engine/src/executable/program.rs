@@ -17,6 +17,9 @@ use crate::process::hooks;
 use crate::{Error, Result};
 
 pub(super) const REGION: &str = ".samovar.region";
+/// It follows the region, so that `strip` keeps all of that in the segment.
+pub(super) const REGION_END: &str = ".samovar.region_end";
+pub(super) const STUBS: &str = ".samovar.stubs";
 /// The header has a section to itself, by which it is found in the linker's output.
 pub(super) const HEADER: &str = ".samovar.header";
 /// The entry point, for a link without the C library's start files.
@@ -113,7 +116,7 @@ impl<'a> Builder<'a> {
                 // Only a section with bounds can be told from others. Linkers would spread the rest about.
                 let section = match declaration.section.as_ref().filter(|name| !name.starts_with('.')) {
                     Some(name) => self.object.section(name, SHT_PROGBITS, SHF_EXECINSTR),
-                    None => self.usual.text,
+                    None => self.object.section(STUBS, SHT_PROGBITS, SHF_EXECINSTR),
                 };
                 let place = self.object.reserve(section, STUB_BYTES, STUB_BYTES.max(declaration.align.bytes()));
                 let [a, b, c, d] = symbol.as_u32().to_le_bytes();
@@ -203,6 +206,8 @@ impl<'a> Builder<'a> {
         let region = self.object.section(REGION, SHT_NOBITS, SHF_EXECINSTR);
         let region = self.object.reserve(region, REGION_SIZE as u64, PAGE);
         self.set_address(offset_of!(Header, region), Target::Place(region));
+        let end = self.object.section(REGION_END, SHT_NOBITS, SHF_EXECINSTR | SHF_GNU_RETAIN);
+        self.object.reserve(end, 1, 1);
         for (name, field) in BOOT_IMPORTS {
             let name = self.global(name);
             self.set_address(field, Target::Name(name));

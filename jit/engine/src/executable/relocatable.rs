@@ -8,6 +8,7 @@ use object::write::{self, SymbolSection};
 use object::{Architecture, BinaryFormat, Endianness, LittleEndian as LE, RelocationFlags, SectionFlags, SectionKind};
 use object::{SymbolFlags, SymbolKind, SymbolScope, pod};
 
+use super::debuggers::make_way_for_code;
 use super::object::{Name, Object, Section, Target};
 use super::program::{HEADER, REGION};
 use crate::image::Header;
@@ -82,6 +83,11 @@ pub(super) fn retarget_unwind_index(linked: &mut [u8]) -> Result<(), Box<dyn std
     let sections = file.sections(LE, &*linked)?;
     let [region, header] = [REGION, HEADER].map(|name| sections.section_by_name(LE, name.as_bytes()).map(|it| *it.1));
     let (region, header) = region.zip(header).ok_or("the engine's sections are missing")?;
+    let names: Vec<Vec<u8>> =
+        sections.iter().map(|it| sections.section_name(LE, it).unwrap_or_default().into()).collect();
+    let (headers, _) = pod::slice_from_bytes_mut(&mut linked[file.e_shoff(LE) as usize..], names.len())
+        .map_err(|()| "the section headers are cut short")?;
+    names.iter().zip(headers).for_each(|(name, header)| make_way_for_code(name, header));
 
     let count = file.program_headers(LE, &*linked)?.len();
     let (segments, _) =

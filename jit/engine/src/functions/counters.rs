@@ -55,6 +55,11 @@ impl Readings {
     }
 }
 
+/// A guess at the instructions that ran to give a function's counters these `counts`.
+pub(crate) fn work_of(counts: impl Iterator<Item = u64>) -> f64 {
+    counts.fold(0, u64::wrapping_add) as f64 * WORK_PER_COUNT
+}
+
 fn read(word: &AtomicU64) -> u64 {
     word.load(Ordering::Relaxed)
 }
@@ -116,12 +121,12 @@ impl Counters {
 
     /// A guess at the instructions that the baseline code has run in this run, which needs no plan.
     pub fn rough_work(&self) -> f64 {
-        self.counters().iter().map(read).fold(0, u64::wrapping_add) as f64 * WORK_PER_COUNT - self.earlier_work()
+        work_of(self.counters().iter().map(read)) - self.earlier_work()
     }
 
     /// The same for earlier runs.
     pub fn earlier_work(&self) -> f64 {
-        self.restored.iter().copied().fold(0, u64::wrapping_add) as f64 * WORK_PER_COUNT
+        work_of(self.restored.iter().copied())
     }
 
     /// How often those called it.

@@ -12,7 +12,7 @@ use indexmap::IndexMap;
 use samovar_ir::{Function, SecondaryMap, Symbol};
 use samovar_profile::{AddressMap, Homes, Label};
 
-pub(crate) use counters::Counters;
+pub(crate) use counters::{Counters, work_of};
 pub(crate) use state::{State, Transition};
 pub(crate) use version::Version;
 
@@ -63,6 +63,11 @@ impl Functions {
         }
         self.entries[symbol].state = next;
         Ok(())
+    }
+
+    /// As [`apply`](Self::apply), where the stub agrees already.
+    pub fn note(&mut self, symbol: Symbol, transition: Transition) {
+        self.entries[symbol].state = self.state(symbol).after(transition);
     }
 
     /// Forgets `symbol`, whose input has been refused after all.

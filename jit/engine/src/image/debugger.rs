@@ -1,13 +1,13 @@
 //! Showing compiled code to a debugger.
 //!
 //! gdb walks a list of ELF files in memory, which has LLVM's objects. Each function of the first tier gets a tiny
-//! one with its name and unwind table.
+//! one with its name and unwind table, and prelinked code gets one for all of it.
 
 use std::ops::Range;
 use std::ptr::null_mut;
 use std::sync::{Mutex, MutexGuard};
 
-use object::elf::{self, FileHeader64, SectionHeader64};
+use object::elf::{self, FileHeader64, SectionHeader64, Sym64};
 use object::{LittleEndian as LE, pod};
 
 use crate::lock;
@@ -56,9 +56,22 @@ pub(super) struct Listed {
 unsafe impl Send for Listed {}
 
 impl Listed {
-    /// Lists the function `name`, whose `unwind_table` has been loaded where it lies.
-    pub fn new(name: &str, code: Range<usize>, unwind_table: &[u8]) -> Listed {
-        Listed::file(describe(name, code, unwind_table))
+    /// Lists the `functions` in `code` by their names, with an unwind table that is meant for that address.
+    pub fn new<'a>(
+        code: Range<usize>,
+        functions: impl IntoIterator<Item = (&'a str, Range<usize>)>,
+        unwind_table: (usize, &[u8]),
+    ) -> Listed {
+        let (mut symbols, mut strings) = (vec![crate::elf::symbol(0, elf::STB_LOCAL, 0, 0)], NAMES.to_vec());
+        for (name, extent) in functions {
+            let mut function = crate::elf::symbol(strings.len() as u32, elf::STB_GLOBAL, 1, extent.start - code.start);
+            function.set_st_info(elf::STB_GLOBAL, elf::STT_FUNC);
+            function.st_size.set(LE, extent.len() as u64);
+            symbols.push(function);
+            strings.extend_from_slice(name.as_bytes());
+            strings.push(0);
+        }
+        Listed::file(describe(code, &symbols, &strings, unwind_table))
     }
 
     /// Lists an object whose sections say where they have been loaded.
@@ -106,18 +119,13 @@ unsafe fn announce(entry: *mut Entry, action: u32) {
 }
 
 /// An object file whose sections say where they have been loaded.
-fn describe(name: &str, code: Range<usize>, unwind_table: &[u8]) -> Vec<u8> {
-    let mut function = crate::elf::symbol(NAMES.len() as u32, elf::STB_GLOBAL, 1, 0);
-    function.set_st_info(elf::STB_GLOBAL, elf::STT_FUNC);
-    function.st_size.set(LE, code.len() as u64);
-    let symbols = [crate::elf::symbol(0, elf::STB_LOCAL, 0, 0), function];
-    let strings = [NAMES, name.as_bytes(), b"\0"].concat();
+fn describe(code: Range<usize>, symbols: &[Sym64<LE>], strings: &[u8], unwind_table: (usize, &[u8])) -> Vec<u8> {
     let sections = [
         (elf::SHT_NULL, 0, 0, &[][..]),
         (elf::SHT_NOBITS, elf::SHF_ALLOC | elf::SHF_EXECINSTR, code.start, &[]),
-        (elf::SHT_PROGBITS, elf::SHF_ALLOC, unwind_table.as_ptr() as usize, unwind_table),
-        (elf::SHT_SYMTAB, 0, 0, pod::bytes_of_slice(&symbols)),
-        (elf::SHT_STRTAB, 0, 0, &strings),
+        (elf::SHT_PROGBITS, elf::SHF_ALLOC, unwind_table.0, unwind_table.1),
+        (elf::SHT_SYMTAB, 0, 0, pod::bytes_of_slice(symbols)),
+        (elf::SHT_STRTAB, 0, 0, strings),
     ];
     let (header_size, section_size) = (size_of::<FileHeader64<LE>>(), size_of::<SectionHeader64<LE>>());
     let mut file = vec![0; header_size + sections.len() * section_size];
@@ -136,7 +144,7 @@ fn describe(name: &str, code: Range<usize>, unwind_table: &[u8]) -> Vec<u8> {
         if kind == elf::SHT_SYMTAB {
             section.sh_link.set(LE, index as u32 + 1);
             section.sh_info.set(LE, 1);
-            section.sh_entsize.set(LE, size_of_val(&function) as u64);
+            section.sh_entsize.set(LE, size_of::<Sym64<LE>>() as u64);
         }
     }
     let (header, _) = pod::from_bytes_mut::<FileHeader64<LE>>(&mut file).expect("it fits");

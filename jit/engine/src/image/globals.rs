@@ -50,6 +50,11 @@ impl Table {
         self.address
     }
 
+    /// The `len` words from the one at `first` on.
+    pub fn part(&self, first: u32, len: usize) -> Table {
+        Table { _slab: self._slab.clone(), address: self.words()[first as usize..][..len].as_ptr() as usize, len }
+    }
+
     pub fn words(&self) -> &[AtomicU64] {
         // SAFETY: the words are aligned, lie in the slab that this keeps alive, and are only accessed as wholes.
         unsafe { std::slice::from_raw_parts(self.address as *const AtomicU64, self.len) }

@@ -11,7 +11,7 @@ use super::{Image, Machine, Placement, Relocation, RelocationKind, Target, neede
 use crate::link::Link;
 use crate::{Error, Result};
 
-const CODE_ALIGN: usize = 16;
+pub(super) const CODE_ALIGN: usize = 16;
 
 impl Image {
     pub(super) fn load_machine(&mut self, link: &Link, code: &Machine, at: Placement) -> Result<Range<usize>> {
@@ -43,10 +43,10 @@ impl Image {
                 unsafe { self.stubs.bypass(callee, start + relocation.offset as usize) }?;
             }
         }
-        let unwind_table = &bytes[code.eh_frame as usize..];
-        self.slab.add_frames(frames_in(unwind_table, unwind_table.as_ptr() as usize)?)?;
+        let (table_address, unwind_table) = (start + code.eh_frame as usize, &bytes[code.eh_frame as usize..]);
+        self.slab.add_frames(frames_in(unwind_table, table_address)?)?;
         let (loaded, name) = (start..start + code.code_len as usize, &link.symbols()[at.owner].name);
-        self.listed.push(Listed::new(name, loaded.clone(), unwind_table));
+        self.listed.push(Listed::new(loaded.clone(), [(&**name, loaded.clone())], (table_address, unwind_table)));
         Ok(loaded)
     }
 

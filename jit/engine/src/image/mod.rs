@@ -10,6 +10,7 @@ mod machine;
 mod natives;
 mod objects;
 mod perf_map;
+mod prelinked;
 mod resident;
 mod sections;
 mod slab;
@@ -29,9 +30,10 @@ pub(crate) use code::{Code, Contents, Machine, Object, Placement, Relocation, Re
 pub(crate) use first_call::FirstCall;
 pub(crate) use globals::{Table, is_large, is_near};
 pub(crate) use perf_map::announce_to_perf;
+pub(crate) use prelinked::{Prelinked, Prelinker};
 pub(crate) use resident::{BootPage, Bytes, Kind, Manifest};
 pub use resident::{Header, Resident};
-pub(crate) use slab::{REGION_SIZE, Slab};
+pub(crate) use slab::{INDEX_SIZE, REGION_SIZE, Slab};
 pub(crate) use thread_locals::ThreadLocal;
 
 use crate::link::{Link, Origin};
@@ -215,6 +217,11 @@ impl Image {
     pub fn withdraw(&mut self, link: &Link, symbol: Symbol) -> Result<()> {
         let stub = self.place(link, symbol)?;
         self.stubs.reset(symbol, stub)
+    }
+
+    /// The same for a function whose stub is the executable's.
+    pub fn withdraw_resident(&mut self, symbol: Symbol) -> Result<()> {
+        self.resident_stub(symbol).map_or(Ok(()), |stub| self.stubs.reset(symbol, stub))
     }
 
     /// Takes back the places of `symbols`, whose inputs are not in `link` after all. A stub stays, but leads nowhere.

@@ -1,12 +1,15 @@
 //! The executable that this process was started from, as the engine finds it once the loader has placed it.
 
-use std::ffi::c_char;
+use std::ffi::{CStr, OsStr, c_char};
 use std::ops::Range;
+use std::os::unix::ffi::OsStrExt;
+use std::path::Path;
 
 use samovar_ir::{EntityRef, Symbol};
 use serde::{Deserialize, Serialize};
 
 use crate::link::Link;
+use crate::process::Loaded;
 use crate::{Error, Result};
 
 /// What an executable's boot code hands to the engine. The linker and the loader fill in its addresses.
@@ -134,12 +137,28 @@ impl Resident {
     /// A hash of all that decides what the program's handles and code are.
     pub(crate) fn digest(&self) -> blake3::Hasher {
         let mut hasher = blake3::Hasher::new();
-        hasher.update(&self.manifest.digest);
+        // What the executable exports, others can call and change behind the optimiser's back.
+        hasher.update(&self.manifest.digest).update(Loaded::of_program().dynamic_names());
         // Code holds these, and they depend on the libraries that were loaded.
         for offset in self.symbols().filter_map(|symbol| self.thread_local(symbol)) {
             hasher.update(&offset.to_le_bytes());
         }
         hasher
+    }
+
+    /// A hash of where each symbol lies, as seen from the region.
+    pub(crate) fn layout(&self) -> u64 {
+        // SAFETY: the table has an entry for each symbol.
+        let places =
+            unsafe { std::slice::from_raw_parts(self.header.places.cast::<u8>(), 4 * self.header.symbol_count) };
+        let to_region = self.header.region.wrapping_sub(places.as_ptr() as usize);
+        xxhash_rust::xxh3::xxh3_64_with_seed(places, to_region as u64)
+    }
+
+    /// The file that the engine was loaded from.
+    pub(crate) fn engine_path(&self) -> &Path {
+        // SAFETY: the boot code has passed this string to the loader.
+        Path::new(OsStr::from_bytes(unsafe { CStr::from_ptr(self.header.engine_path) }.to_bytes()))
     }
 
     pub(crate) fn link(&self) -> Result<Link> {

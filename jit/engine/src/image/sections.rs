@@ -17,7 +17,8 @@ use super::unwind_index::frames_in;
 use crate::{Result, lock};
 
 /// The sections of constants that hold addresses, which a loader makes read-only once it has filled those in.
-const RELOCATED_CONSTANTS: [&str; 4] = [".data.rel.ro", ".init_array", ".fini_array", ".gcc_except_table"];
+const RELOCATED_CONSTANTS: [&str; 5] =
+    [".data.rel.ro", ".data.DW.ref.", ".init_array", ".fini_array", ".gcc_except_table"];
 /// ORC's own sections. The stubs of ifuncs write to the table of addresses that is allocated after them.
 const IFUNC_STUBS: &str = ".text.__llvm_IFuncStubs";
 const ADDRESS_TABLE: &str = ".got";
@@ -92,7 +93,7 @@ impl Sections {
         let mut objects = lock(&self.objects);
         let home = numbers.and_then(|(object, index): (usize, usize)| Some((objects[object].as_mut()?, index)));
         let is_constant = match &home {
-            Some((object, index)) => RELOCATED_CONSTANTS.iter().any(|it| object.names[*index].starts_with(it)),
+            Some((object, index)) => is_relocated_constant(&object.names[*index]),
             None => name == ADDRESS_TABLE && !self.has_ifuncs.swap(false, Ordering::Relaxed),
         };
         self.has_ifuncs.fetch_or(name == IFUNC_STUBS, Ordering::Relaxed);
@@ -118,6 +119,10 @@ unsafe impl SectionMemory for Sections {
     fn data(&self, name: &str, size: usize, align: usize, is_read_only: bool) -> *mut u8 {
         self.allocate(name, if is_read_only { Area::Constants } else { Area::Data }, size, align)
     }
+}
+
+pub(super) fn is_relocated_constant(section: &str) -> bool {
+    RELOCATED_CONSTANTS.iter().any(|it| section.starts_with(it))
 }
 
 fn headers(file: &mut [u8]) -> &mut [SectionHeader64<LE>] {

@@ -30,7 +30,7 @@ pub(super) enum Area {
 
 const AREAS: [Area; 4] = [Area::Stubs, Area::Code, Area::Constants, Area::Data];
 /// The unwind index comes before the areas.
-const INDEX_SIZE: usize = 8 * MIB;
+pub(crate) const INDEX_SIZE: usize = 8 * MIB;
 /// The size of each area where the program's variables and stubs are an executable's, and where they lie in the slab.
 const SIZES_IN_EXECUTABLE: [usize; 4] = [4 * MIB, 192 * MIB, 20 * MIB, 96 * MIB];
 const SIZES_ALONE: [usize; 4] = [32 * MIB, 216 * MIB, 256 * MIB, 512 * MIB];
@@ -101,6 +101,14 @@ impl Slab {
             UnwindIndex::new(start..stubs)
         };
         Ok(Slab { range, areas, index: Mutex::new(index), unsealed: Mutex::default(), _library: library })
+    }
+
+    pub(super) fn start(&self, area: Area) -> usize {
+        (area as usize).checked_sub(1).map_or(self.range.start + INDEX_SIZE, |before| self.areas[before].1)
+    }
+
+    pub(super) fn is_unused(&self, area: Area) -> bool {
+        self.areas[area as usize].0.load(Ordering::Relaxed) == self.start(area)
     }
 
     /// The address of `size` zeroed bytes that nothing else has.

@@ -10,9 +10,10 @@ use std::arch::asm;
 use std::sync::Arc;
 
 use rustc_hash::FxHashMap;
-use samovar_ir::{Align, SecondaryMap, Symbol};
+use samovar_ir::{Align, EntityRef, Symbol};
 
 use super::first_call::{FirstCall, first_call_path};
+use super::prelinked::Pairs;
 use super::slab::{Area, Slab};
 use crate::Result;
 
@@ -22,7 +23,7 @@ const CALL: u8 = 0xe8;
 /// `push [rip + 10]` and `jmp [rip + 12]`, padded so that the two words they read follow at 16 and 24.
 const PUSH_AND_JUMP: [u8; 16] = [0xff, 0x35, 10, 0, 0, 0, 0xff, 0x25, 12, 0, 0, 0, 0xcc, 0xcc, 0xcc, 0xcc];
 /// `jmp [rip + 2]`, padded so that the word it reads follows at 8.
-const JUMP_FAR: [u8; 8] = [0xff, 0x25, 2, 0, 0, 0, 0xcc, 0xcc];
+pub(super) const JUMP_FAR: [u8; 8] = [0xff, 0x25, 2, 0, 0, 0, 0xcc, 0xcc];
 /// A CPU fetches instructions in aligned pieces of at least this size, so a write within one is seen whole.
 const FETCH: usize = 16;
 /// The number of calls that may wait to bypass their stubs.
@@ -36,9 +37,11 @@ pub(super) struct Stubs {
     first_call: usize,
     _handler: Box<FirstCall>,
     symbols: FxHashMap<usize, Symbol>,
-    targets: SecondaryMap<Symbol, Option<usize>>,
+    targets: FxHashMap<Symbol, usize>,
     /// The displacements of the direct calls of each function.
-    call_sites: SecondaryMap<Symbol, Vec<usize>>,
+    call_sites: FxHashMap<Symbol, Vec<usize>>,
+    /// The same in prelinked code, as offsets from that address.
+    inherited_sites: (usize, Pairs<'static>),
     /// Those that have yet to learn of their function's first code.
     waiting: Vec<(usize, Symbol)>,
     far_jumps: FxHashMap<usize, usize>,
@@ -49,7 +52,7 @@ impl Stubs {
         let handler = Box::new(handler);
         let words = [&raw const *handler as usize, first_call_path()].map(usize::to_le_bytes);
         let first_call = emit(&slab, FETCH, |_| [&PUSH_AND_JUMP[..], words.as_flattened()].concat())?;
-        let (targets, call_sites) = (SecondaryMap::new(), SecondaryMap::new());
+        let (targets, call_sites) = Default::default();
         Ok(Stubs {
             slab,
             first_call,
@@ -57,6 +60,7 @@ impl Stubs {
             symbols: FxHashMap::default(),
             targets,
             call_sites,
+            inherited_sites: Default::default(),
             waiting: Vec::new(),
             far_jumps: FxHashMap::default(),
         })
@@ -90,22 +94,46 @@ impl Stubs {
         unsafe { self.patch_all(&[(site, self.first_call)]) }
     }
 
+    /// Leads the executable's stub of each function to its target, where the direct calls in `sites` lead already.
+    ///
+    /// # Safety
+    ///
+    /// The stubs must be fit to [`adopt`](Self::adopt), and the sites, offsets from that address, to be patched.
+    pub unsafe fn inherit(
+        &mut self,
+        functions: impl Iterator<Item = (Symbol, usize, usize)>,
+        sites: (usize, Pairs<'static>),
+    ) -> Result<()> {
+        let mut patches = Vec::new();
+        for (symbol, stub, target) in functions {
+            self.symbols.insert(stub, symbol);
+            self.targets.insert(symbol, target);
+            patches.push((stub + 1, target));
+        }
+        self.inherited_sites = sites;
+        // SAFETY: the caller's promise.
+        unsafe { self.patch_all(&patches) }
+    }
+
     pub fn symbol_at(&self, address: usize) -> Option<Symbol> {
         self.symbols.get(&address).copied()
     }
 
     pub fn target(&self, symbol: Symbol) -> Option<usize> {
-        self.targets[symbol]
+        self.targets.get(&symbol).copied()
     }
 
     pub fn redirect(&mut self, symbol: Symbol, stub: usize, target: usize) -> Result<()> {
         assert_eq!(self.symbol_at(stub), Some(symbol), "only a function with a stub can be redirected");
         let target = self.within_reach(target)?;
         let mut patches = Vec::new();
-        if self.targets[symbol].is_some() {
-            patches.extend(self.call_sites[symbol].iter().map(|&site| (site, target)));
+        let (start, inherited) = self.inherited_sites;
+        let sites = self.call_sites.get(&symbol).into_iter().flatten().copied();
+        let sites = sites.chain(inherited.find(symbol.index()).map(|offset| start + offset));
+        if self.targets.contains_key(&symbol) {
+            patches.extend(sites.map(|site| (site, target)));
         } else {
-            for &site in &self.call_sites[symbol] {
+            for site in sites {
                 match self.slab.is_unsealed(&(site..site + 4)) {
                     // SAFETY: a recorded call is patchable, and `target` implements its function.
                     true => unsafe { patch(site, target) },
@@ -114,14 +142,15 @@ impl Stubs {
             }
         }
         // A second version shows that the program runs for long enough to gain.
-        if self.targets[symbol].replace(target).is_some() || self.waiting.len() > MOST_WAITING {
-            patches.extend(self.waiting.drain(..).filter_map(|(site, callee)| Some((site, self.targets[callee]?))));
+        if self.targets.insert(symbol, target).is_some() || self.waiting.len() > MOST_WAITING {
+            patches
+                .extend(self.waiting.drain(..).filter_map(|(site, callee)| Some((site, *self.targets.get(&callee)?))));
         }
         // SAFETY: as above, and so is a stub's jump. It may lie in the executable, apart from the calls.
         unsafe { self.patch_all(&patches).and_then(|()| self.patch_all(&[(stub + 1, target)])) }
     }
 
-    /// Each pair must be a site and a target as [`patch`] needs them, and several must all lie in the slab's code.
+    /// Each pair must be a site and a target as [`patch`] needs them, and all must lie in one stretch of code.
     unsafe fn patch_all(&self, patches: &[(usize, usize)]) -> Result<()> {
         let sites = patches.iter().map(|&(site, _)| site);
         // SAFETY: the caller's promise.
@@ -140,7 +169,7 @@ impl Stubs {
     /// Undoes every redirection of `symbol`.
     pub fn reset(&mut self, symbol: Symbol, stub: usize) -> Result<()> {
         self.redirect(symbol, stub, stub + JUMP_BYTES)?;
-        self.targets[symbol] = None;
+        self.targets.remove(&symbol);
         Ok(())
     }
 
@@ -150,9 +179,9 @@ impl Stubs {
     ///
     /// `site` must be the displacement of a call or jump to that stub, in the slab's code.
     pub unsafe fn bypass(&mut self, symbol: Symbol, site: usize) -> Result<()> {
-        if site % FETCH <= FETCH - 4 {
-            self.call_sites[symbol].push(site);
-            if let Some(target) = self.targets[symbol] {
+        if is_patchable(site) {
+            self.call_sites.entry(symbol).or_default().push(site);
+            if let Some(target) = self.target(symbol) {
                 // SAFETY: the caller's promise, and the check above.
                 unsafe { self.patch_all(&[(site, target)]) }?;
             }
@@ -170,6 +199,11 @@ impl Stubs {
         }
         Ok(self.far_jumps[&address])
     }
+}
+
+/// Whether the displacement at `site` can be changed while it runs.
+pub(super) fn is_patchable(site: usize) -> bool {
+    site % FETCH <= FETCH - 4
 }
 
 /// The function of the stub whose call of the first-call path returns to `return_address`.

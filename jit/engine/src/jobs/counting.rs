@@ -7,7 +7,7 @@ use std::time::Instant;
 use samovar_ir::Editor;
 
 use super::optimize::{Purpose, optimize};
-use super::{Core, bodies, load, recall};
+use super::{Core, bodies, load, recall, warm};
 use crate::Result;
 use crate::cache::Stored;
 use crate::compile::{self, Compiled, FirstTier, Plan, Role, Tripwires};
@@ -57,6 +57,7 @@ pub(super) fn code_from(
     let code = match recall::restore(core, counters.symbol, role, load) {
         Some(code) => code.start,
         None => {
+            warm::end_rest(core);
             let Prepared { func, plan, started } =
                 prepared.map_or_else(|| Prepared::new(core, link, counters.symbol), Ok)?;
             let (body, tripwires) = ((counters.symbol, func), tripwires(core));

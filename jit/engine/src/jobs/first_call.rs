@@ -4,9 +4,10 @@ use samovar_ir::{Definition, Symbol, SymbolKind};
 
 use super::counting::{self, Prepared};
 use super::optimize::{Purpose, optimize};
+use super::recall::Earlier;
 use super::{Core, bodies, profiles, recall};
 use crate::Result;
-use crate::compile::{FirstTier, Job, Role};
+use crate::compile::{FirstTier, Job, Layout, Role};
 use crate::functions::{State, Transition};
 use crate::link::{Link, Origin};
 use crate::policy::versions::{Newcomer, optimizes_at_first_call};
@@ -100,18 +101,19 @@ fn make_first_version(core: &Core, link: &Link, symbol: Symbol, first_tier: &mut
             (bodies::add_counters(core, link, symbol, prepared.plan.layout)?, Some(prepared))
         }
     };
-    let newcomer = Newcomer {
-        size: counters.layout.size,
-        needs_one_version: counters.layout.needs_one_version,
-        earlier_work: counters.earlier_work(),
-        profiled_work: profiles::imported_work(core, link, symbol),
-        has_long_frames: recall::has_long_frames(&counters),
-    };
-    let optimizes =
-        !counters.layout.is_naked && optimizes_at_first_call(core.options.tier, &*core.options.policy, &newcomer);
-    if optimizes && optimize(core, Job::Recompile(symbol), Purpose::Run).is_ok() {
+    let (earlier, profiled_work) = (recall::earlier(core, &counters), profiles::imported_work(core, link, symbol));
+    if optimizes(core, counters.layout, earlier, profiled_work)
+        && optimize(core, Job::Recompile(symbol), Purpose::Run).is_ok()
+    {
         return Ok(());
     }
     let code = counting::code_from(core, link, &counters, Role::Baseline, prepared, first_tier)?;
     core.apply(link, symbol, Transition::Count(code))
+}
+
+/// Whether the first call of a function with `layout` waits for optimised code.
+pub(super) fn optimizes(core: &Core, layout: Layout, earlier: Earlier, profiled_work: f64) -> bool {
+    let (Layout { size, needs_one_version, .. }, Earlier { work: earlier_work, has_long_frames }) = (layout, earlier);
+    let newcomer = Newcomer { size, needs_one_version, earlier_work, profiled_work, has_long_frames };
+    !layout.is_naked && optimizes_at_first_call(core.options.tier, &*core.options.policy, &newcomer)
 }

@@ -11,7 +11,7 @@ use super::{Core, counting, first_call};
 use crate::Result;
 use crate::compile::{Compiled, Job, Role, Word};
 use crate::functions::{Counters, Transition, Version};
-use crate::image::{Code, Placement, announce_to_perf};
+use crate::image::{Code, Placement, Table, announce_to_perf};
 use crate::link::Link;
 
 /// Loads `compiled` and its regions against the table at `table`, and gives where its main part lies.
@@ -52,19 +52,12 @@ pub(super) struct Lineage {
 pub(super) fn swap_in(
     core: &Core,
     link: &Link,
-    Lineage { job, generation, awaits_values }: Lineage,
+    lineage: Lineage,
     compiled: &Compiled,
     counters: Option<&Counters>,
 ) -> Result<Range<usize>> {
-    let (table, inlined) =
-        (core.image().new_table(Word::COUNT)?, compiled.inlined.iter().copied().map(Symbol::from_u32));
-    let version = Version { job, generation, size: compiled.size, inlined: inlined.collect(), awaits_values, table };
-    let addresses =
-        [onward as *const () as u64, &raw const *core as u64, counters.map_or(0, |it| &raw const *it as u64)];
-    for (word, address) in [Word::Onward, Word::Context, Word::Counters].into_iter().zip(addresses) {
-        version.word(word).store(address, Ordering::Relaxed);
-    }
-    let version = Arc::new(version);
+    let (job, table) = (lineage.job, core.image().new_table(Word::COUNT)?);
+    let version = Arc::new(new_version(core, lineage, (compiled.size, &compiled.inlined), table, counters));
     let loaded = code(core, link, (job.symbol(), job.into()), compiled, version.table.address(), Some(&version))?;
     match (job, counters) {
         (Job::EnterLoop(_, index), Some(counters)) => _ = counters.set_loop_entry(index, loaded.start),
@@ -72,6 +65,24 @@ pub(super) fn swap_in(
     }
     core.functions().add_version(version, loaded.start);
     Ok(loaded)
+}
+
+/// A version of that size into which those functions were inlined, with its `table` filled in.
+pub(super) fn new_version(
+    core: &Core,
+    Lineage { job, generation, awaits_values }: Lineage,
+    (size, inlined): (usize, &[u32]),
+    table: Table,
+    counters: Option<&Counters>,
+) -> Version {
+    let inlined = inlined.iter().copied().map(Symbol::from_u32).collect();
+    let version = Version { job, generation, size, inlined, awaits_values, table };
+    let addresses =
+        [onward as *const () as u64, &raw const *core as u64, counters.map_or(0, |it| &raw const *it as u64)];
+    for (word, address) in [Word::Onward, Word::Context, Word::Counters].into_iter().zip(addresses) {
+        version.word(word).store(address, Ordering::Relaxed);
+    }
+    version
 }
 
 /// Gives a continuation that has reached a later loop the code to go on in.

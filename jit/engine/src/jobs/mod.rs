@@ -7,10 +7,10 @@
 //! Locks are taken only inside [`in_engine`], where no signal handler or `fork` can meet them held, and in this order:
 //!
 //! 1. the foreground
-//! 2. the sampler
+//! 2. one of: the sampler, the functions that have not been taken over
 //! 3. the functions
 //! 4. the image
-//! 5. one of: the program, the store, the journal, a function's values
+//! 5. one of: the program, the store, the overhead, the journal, a function's values
 //!
 //! Only the first is held while code is compiled, so a first call never waits for the monitor's job.
 
@@ -21,24 +21,26 @@ mod load;
 pub(crate) mod optimize;
 pub(crate) mod profiles;
 pub(crate) mod recall;
+mod sealing;
 mod view;
+pub(crate) mod warm;
 
-use std::cell::Cell;
-use std::ops::{Deref, DerefMut};
 use std::sync::{Arc, Mutex, MutexGuard, OnceLock};
+use std::time::Duration;
 
 use samovar_ir::{Editor, Symbol};
 use samovar_opt::Facts;
 use samovar_profile::Labels;
+use sealing::{LockedImage, SealsAtEnd};
 
 use crate::cache::Store;
 use crate::compile::{Context, FirstTier, Role};
 use crate::functions::{Functions, Transition};
-use crate::image::Image;
+use crate::image::{Image, Resident};
 use crate::journal::Journal;
 use crate::link::Link;
 use crate::options::Options;
-use crate::process::{Stack, in_engine, is_debugged};
+use crate::process::{Clock, Stack, in_engine, is_debugged};
 use crate::{Result, lock};
 
 /// The rooms of one engine, each behind its own lock.
@@ -53,6 +55,16 @@ pub(crate) struct Core {
     image: Mutex<Image>,
     program: Mutex<Program>,
     store: Mutex<Option<Store>>,
+    warmth: warm::Warmth,
+    overhead: Mutex<Overhead>,
+}
+
+/// The processor time that is the engine's.
+#[derive(Clone, Copy)]
+struct Overhead {
+    /// With what the process took before there was an engine.
+    foreground: Duration,
+    monitor: Option<Clock>,
 }
 
 /// Replaced as a whole when inputs are added, so that a job can keep the one that it started with.
@@ -60,52 +72,8 @@ pub(crate) struct Core {
 struct Program {
     link: Arc<Link>,
     facts: Arc<OnceLock<Facts>>,
-}
-
-thread_local! {
-    static SEALS_AT_END: Cell<bool> = const { Cell::new(false) };
-}
-
-/// The image, whose code is sealed when the lock is released.
-pub(crate) struct LockedImage<'a>(MutexGuard<'a, Image>);
-
-impl Deref for LockedImage<'_> {
-    type Target = Image;
-
-    fn deref(&self) -> &Image {
-        &self.0
-    }
-}
-
-impl DerefMut for LockedImage<'_> {
-    fn deref_mut(&mut self) -> &mut Image {
-        &mut self.0
-    }
-}
-
-impl Drop for LockedImage<'_> {
-    fn drop(&mut self) {
-        if !SEALS_AT_END.get() {
-            self.0.seal();
-        }
-    }
-}
-
-/// Puts off this thread's sealing until it is dropped, so that the steps of a first call share their system calls.
-struct SealsAtEnd<'a>(&'a Core);
-
-impl SealsAtEnd<'_> {
-    fn new(core: &Core) -> SealsAtEnd<'_> {
-        SEALS_AT_END.set(true);
-        SealsAtEnd(core)
-    }
-}
-
-impl Drop for SealsAtEnd<'_> {
-    fn drop(&mut self) {
-        SEALS_AT_END.set(false);
-        drop(self.0.image());
-    }
+    /// The executable whose link is to take the place of the empty one, when that is first needed.
+    unread: Option<&'static Resident>,
 }
 
 impl Core {
@@ -116,20 +84,46 @@ impl Core {
             is_debugged: is_debugged(),
             foreground: Mutex::new((Stack::new()?, FirstTier::default())),
             functions: Mutex::default(),
+            program: Mutex::new(Program { unread: image.resident, ..Program::default() }),
             image: Mutex::new(image),
-            program: Mutex::default(),
+            warmth: Default::default(),
+            overhead: Mutex::new(Overhead { foreground: Clock::PROCESS.read(), monitor: None }),
             store: Mutex::default(),
             options,
         })
     }
 
     pub fn link(&self) -> Arc<Link> {
-        lock(&self.program).link.clone()
+        self.program().link
+    }
+
+    fn program(&self) -> Program {
+        let mut program = lock(&self.program);
+        if let Some(resident) = program.unread.take() {
+            program.link = Arc::new(resident.link().unwrap_or_else(|error| (self.options.on_fatal)(&error)));
+        }
+        program.clone()
+    }
+
+    /// The size of the bitcode that has been opened.
+    pub fn opened_bitcode_bytes(&self) -> usize {
+        lock(&self.program).link.unit_bytes()
+    }
+
+    /// Notes that the calling thread is the monitor, whose time is not the program's.
+    pub fn note_monitor(&self) {
+        lock(&self.overhead).monitor = Some(Clock::of_this_thread());
+    }
+
+    /// The processor time that the program itself has taken.
+    fn own_time(&self) -> Duration {
+        let Overhead { foreground, monitor } = *lock(&self.overhead);
+        Clock::PROCESS.read().saturating_sub(foreground + monitor.map_or(Duration::ZERO, Clock::read))
     }
 
     /// Makes `link` the program, and gives the one before.
     pub fn replace_link(&self, link: Arc<Link>) -> Arc<Link> {
-        std::mem::replace(&mut *lock(&self.program), Program { link, facts: Arc::default() }).link
+        std::mem::replace(&mut *lock(&self.program), Program { link, ..Program::default() }).link
     }
 
     pub fn functions(&self) -> MutexGuard<'_, Functions> {
@@ -151,7 +145,13 @@ impl Core {
         in_engine(|| {
             let (stack, first_tier) = &mut *lock(&self.foreground);
             let _sealing = SealsAtEnd::new(self);
-            stack.run(|| work(first_tier))
+            let started = Clock::READER.read();
+            let result = stack.run(|| {
+                warm::wake(self);
+                work(first_tier)
+            });
+            lock(&self.overhead).foreground += Clock::READER.read().saturating_sub(started);
+            result
         })
     }
 

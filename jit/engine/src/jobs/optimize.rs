@@ -31,7 +31,7 @@ pub(crate) enum Purpose {
 
 /// Does `job`, and records how that went. After a failure the program goes on in the code that it has.
 pub(crate) fn optimize(core: &Core, job: Job, purpose: Purpose) -> Result<()> {
-    let (started, program) = (Instant::now(), lock(&core.program).clone());
+    let (started, program) = (Instant::now(), core.program());
     let outcome = catch_unwind(AssertUnwindSafe(|| attempt(core, &program, job, purpose))).unwrap_or_else(|panic| {
         let message = panic.downcast_ref::<String>().map(String::as_str).or(panic.downcast_ref::<&str>().copied());
         Err(Error::Internal(message.unwrap_or("a panic").into()))

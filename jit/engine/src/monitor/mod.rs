@@ -16,7 +16,7 @@ use watch::Watch;
 use crate::compile::Job;
 use crate::functions::Transition;
 use crate::jobs::optimize::{Purpose, optimize, record_failure};
-use crate::jobs::{Core, recall};
+use crate::jobs::{Core, recall, warm};
 use crate::policy::{Tier, pace, versions};
 use crate::process::{EngineThread, Follower, has_spare_core, in_engine, is_last_thread, take_over_exit};
 use crate::{Result, lock};
@@ -139,6 +139,10 @@ impl Monitor {
 
     fn step(&self, state: &mut State) -> Step {
         let core = &*self.core;
+        core.note_monitor();
+        if warm::is_resting(core) {
+            return Step::Idle;
+        }
         self.collect_samples();
         lock(&self.sampling).steer(core, false);
         if core.options.tier != Tier::Adaptive {

@@ -2,6 +2,7 @@
 
 mod gain;
 pub(crate) mod pace;
+pub(crate) mod rounds;
 mod snapshot;
 pub(crate) mod versions;
 

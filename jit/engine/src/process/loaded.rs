@@ -90,6 +90,14 @@ impl Loaded {
     pub fn is_exported(&self, name: &str) -> bool {
         self.program[0].symbol(name).is_some()
     }
+
+    /// The names of all that the executable exports and imports, in a row.
+    pub fn dynamic_names(&self) -> &'static [u8] {
+        // SAFETY: this is the string table of an object that stays loaded.
+        self.program
+            .first()
+            .map_or(&[], |it| unsafe { std::slice::from_raw_parts(it.names as *const u8, it.names_len) })
+    }
 }
 
 fn first_definition<'a>(mut objects: impl Iterator<Item = &'a Object>, name: &str) -> Option<usize> {
@@ -101,6 +109,7 @@ struct Object {
     base: usize,
     symbols: usize,
     names: usize,
+    names_len: usize,
     versions: Option<usize>,
     gnu_hash: Option<usize>,
     hash: Option<usize>,
@@ -109,16 +118,17 @@ struct Object {
 impl Object {
     /// `dynamic` must be the dynamic section of the object at `base`, which must stay loaded.
     unsafe fn new(base: usize, dynamic: *const Dyn64<LE>) -> Object {
-        let table = |tag: u32| {
+        let value = |tag: u32| {
             // SAFETY: the caller's promise, and the section ends with a null tag.
             let entries = (0..).map(|index| unsafe { &*dynamic.add(index) });
             let entry = entries.take_while(|it| it.d_tag.get(LE) != 0).find(|it| it.d_tag.get(LE) == u64::from(tag))?;
-            // The loader makes these addresses absolute unless the section is read-only.
-            Some(entry.d_val.get(LE) as usize).map(|address| if address < base { base + address } else { address })
+            Some(entry.d_val.get(LE) as usize)
         };
+        // The loader makes these addresses absolute unless the section is read-only.
+        let table = |tag| value(tag).map(|address| if address < base { base + address } else { address });
         let [symbols, names] = [elf::DT_SYMTAB, elf::DT_STRTAB].map(|tag| table(tag).unwrap_or(0));
         let [versions, gnu_hash, hash] = [elf::DT_VERSYM, elf::DT_GNU_HASH, elf::DT_HASH].map(table);
-        Object { base, symbols, names, versions, gnu_hash, hash }
+        Object { base, symbols, names, names_len: value(elf::DT_STRSZ).unwrap_or(0), versions, gnu_hash, hash }
     }
 
     /// The default version of what the object defines as `name`.

@@ -1,6 +1,7 @@
 //! Living in the program's process without being noticed: its libraries, signals, threads, forks and exit.
 
 mod boundary;
+mod clock;
 mod exit;
 mod exit_hook;
 mod fork;
@@ -18,6 +19,7 @@ mod support;
 mod thread;
 
 pub(crate) use boundary::{ThreadState, call_program, in_engine, is_inside, nap};
+pub(crate) use clock::Clock;
 pub(crate) use exit::{even_during_exit, guard_exit, with_llvm};
 pub use exit_hook::Ending;
 pub(crate) use exit_hook::{ExitHook, run_exit_hook, set_exit_hook};

@@ -6,6 +6,7 @@ use object::{LittleEndian as LE, U16, U32, U64, pod};
 use super::dynamic::ENTRY_BYTES;
 use super::layout::{Class, Extent, Layout};
 use super::symbols::{Strings, Values};
+use crate::executable::debuggers::make_way_for_code;
 use crate::executable::object::{Name, Object, Section};
 use crate::executable::program::{REGION, START};
 
@@ -111,6 +112,7 @@ fn section_headers(object: &Object, layout: &Layout) -> (Vec<u8>, usize) {
     let mut headers = vec![header("", &Section::default(), 0, 0)];
     let loaded = object.sections.iter().enumerate();
     headers.extend(loaded.map(|(index, (name, it))| header(name, it, layout.addresses[index], layout.offsets[index])));
+    object.sections.keys().zip(&mut headers[1..]).for_each(|(name, it)| make_way_for_code(name.as_bytes(), it));
     let (offset, size) =
         (layout.file_size + (count * size_of::<SectionHeader64<LE>>()) as u64, ENTRY_BYTES * symbols.len() as u64);
     headers.push(header(".symtab", &Section { kind: SHT_SYMTAB, align: 8, size, ..Section::default() }, 0, offset));

@@ -5,7 +5,7 @@ use std::ops::Range;
 use object::elf::*;
 
 use crate::executable::object::{Object, PAGE, Place, Section};
-use crate::executable::program::{HEADER, REGION};
+use crate::executable::program::{HEADER, REGION, REGION_END};
 use crate::executable::variables::SHF_X86_64_LARGE;
 
 /// The loadable segments, in their order. Code reaches all but the last two with 32 bits.
@@ -27,7 +27,7 @@ impl Class {
     fn of(name: &str, section: &Section) -> Class {
         let is_for_loader = matches!(section.kind, SHT_PREINIT_ARRAY | SHT_INIT_ARRAY | SHT_FINI_ARRAY | SHT_DYNAMIC);
         match (section.has(SHF_WRITE), section.has(SHF_X86_64_LARGE)) {
-            _ if name == REGION => Class::Region,
+            _ if name == REGION || name == REGION_END => Class::Region,
             (false, false) if section.has(SHF_EXECINSTR) => Class::Code,
             (false, false) => Class::Constants,
             (false, true) => Class::LargeConstants,
