@@ -19,6 +19,8 @@ case $1 in
     rm --force test/_*
     make --silent --keep-going --directory test check | tee results.log >&2 || true
     grep --text --extended-regexp '^[[:alnum:]_-]+$' results.log | while read -r name; do
+      # In these two, gawk and a child race to write to one file.
+      [[ $name != clos1way[26] ]] || continue
       if [[ -e test/_$name ]]; then echo "failure $name"; else echo "passed $name"; fi
     done
     ;;

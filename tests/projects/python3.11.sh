@@ -21,7 +21,9 @@ case $1 in
     ;;
   test)
     rm --force results.xml
-    ./python -m test -j2 --timeout 900 --junit-xml results.xml "${modules[@]/#/test_}" >&2 || true
+    # A shell ignores SIGINT for what it starts in the background, and some tests send that.
+    env --default-signal --unset PYTHONUNBUFFERED \
+      ./python -m test -j2 --timeout 900 --junit-xml results.xml "${modules[@]/#/test_}" >&2 || true
     ./python - <<'PYTHON'
 from xml.etree import ElementTree
 for case in ElementTree.parse("results.xml").iter("testcase"):

@@ -4,7 +4,8 @@
 //! test. Its objects are fat and do not depend on Samovar, so they are compiled once, and serve the native build too.
 
 use std::collections::{BTreeMap, BTreeSet};
-use std::os::unix::fs::symlink;
+use std::fs::Permissions;
+use std::os::unix::fs::{PermissionsExt, symlink};
 use std::path::{Path, PathBuf};
 use std::process::Command;
 use std::{env, fs};
@@ -92,6 +93,9 @@ impl Project<'_> {
     fn test(&self, compiler: &str, statistics: &Path) -> Result<Results> {
         run_tool(self.step("link").arg(compiler).env("SAMOVAR_OPTIONS", ""))?;
         fs::create_dir(statistics)?;
+        // Some tests start a program as another user.
+        fs::set_permissions(self.scratch, Permissions::from_mode(0o711))?;
+        fs::set_permissions(statistics, Permissions::from_mode(0o1733))?;
         let options = format!("--stats '{}/%p.json'", statistics.display());
         let lines = run_tool(self.step("test").env("SAMOVAR_OPTIONS", options).stderr(fs::File::create(self.log())?))?;
         let mut results = Results::new();
