@@ -68,7 +68,8 @@ pub(super) fn lift(mut reader: Reader, values: &mut Values, source: ValueId, hea
     let mut func = Function::new(signature);
     func.attrs = attrs;
     let mut func = Editor::new(func);
-    func.reserve(code.block_count(), code.instructions.len(), code.constants.len());
+    // Some instructions become several, and probes are added later. Growing the tables would copy them.
+    func.reserve(code.block_count(), code.instructions.len() * 5 / 4 + 16, code.constants.len());
     values.reset(unit.value_count(), code.value_limit);
     (unit.value_count()..).zip(func.params(func.entry())).for_each(|(id, &param)| values.set(id, param, func.entry()));
     let mut body = Body {
