@@ -87,8 +87,11 @@ fn destination(
 /// Gives the function `symbol` its first code, unless it has had any, and gives its state.
 pub(crate) fn ensure_code(core: &Core, link: &Link, symbol: Symbol, first_tier: &mut FirstTier) -> Result<State> {
     let state = || core.functions().state(symbol);
-    if state() == State::Unseen && !recall::restore_version(core, link, Job::Recompile(symbol), None) {
-        make_first_version(core, link, symbol, first_tier)?;
+    if state() == State::Unseen {
+        core.hints.note_call(symbol);
+        if !recall::restore_version(core, link, Job::Recompile(symbol), None) {
+            make_first_version(core, link, symbol, first_tier)?;
+        }
     }
     Ok(state())
 }

@@ -17,6 +17,7 @@
 pub(crate) mod bodies;
 pub(crate) mod counting;
 pub(crate) mod first_call;
+pub(crate) mod hints;
 mod load;
 pub(crate) mod optimize;
 pub(crate) mod profiles;
@@ -47,6 +48,7 @@ use crate::{Result, lock};
 pub(crate) struct Core {
     pub options: Options,
     pub journal: Journal,
+    pub hints: hints::Hints,
     /// Whether gdb was attached at the start.
     is_debugged: bool,
     /// What the program's threads take turns to compile with.
@@ -81,6 +83,7 @@ impl Core {
         image.seal();
         Ok(Core {
             journal: Journal::new(options.listener.clone(), options.keeps_profile),
+            hints: Default::default(),
             is_debugged: is_debugged(),
             foreground: Mutex::new((Stack::new()?, FirstTier::default())),
             functions: Mutex::default(),

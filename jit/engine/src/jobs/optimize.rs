@@ -9,7 +9,7 @@ use samovar_opt::{Facts, Optimized};
 
 use super::load::{self, Lineage};
 use super::view::View;
-use super::{Core, Program, bodies, recall};
+use super::{Core, Program, bodies, hints, recall};
 use crate::cache::{Prospect, Stored};
 use crate::compile::{self, Job};
 use crate::functions::State;
@@ -104,6 +104,9 @@ fn attempt(core: &Core, program: &Program, job: Job, purpose: Purpose) -> Result
     }
     let awaits_values = may_gain && !is_specialized && !counters.layout.needs_one_version;
     let code = load::swap_in(core, link, Lineage { job, generation, awaits_values }, &compiled, Some(&counters))?;
+    if generation == 0 && !is_specialized {
+        hints::note_job(core, job, &compiled.inlined);
+    }
     let (event, instructions) = (Event::new(kind, &link.symbols()[symbol].name), compiled.size);
     let event = Event { passes_took, codegen_took, instructions, code_bytes: code.len(), ..event };
     Ok(Some(Event { generation, inlined, is_specialized, ..event }))

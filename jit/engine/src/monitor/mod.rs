@@ -15,6 +15,7 @@ use watch::Watch;
 
 use crate::compile::Job;
 use crate::functions::Transition;
+use crate::jobs::hints::{self, Followed};
 use crate::jobs::optimize::{Purpose, optimize, record_failure};
 use crate::jobs::{Core, recall, warm};
 use crate::policy::{Tier, pace, versions};
@@ -148,6 +149,14 @@ impl Monitor {
         if core.options.tier != Tier::Adaptive {
             return Step::Idle;
         }
+        match hints::follow(core) {
+            Followed::All => {}
+            Followed::Some => return Step::Worked,
+            Followed::UpTo(job) => {
+                self.run_job(state, job);
+                return Step::Worked;
+            }
+        }
         let snapshot = state.watch.look(core, &self.sampling, state.has_spare_core);
         let job = core.options.policy.decide(&snapshot);
         if job.is_none() && !pace::is_busy(&snapshot) {
@@ -212,7 +221,12 @@ impl State {
 }
 
 impl Follower for Monitor {
+    fn before_fork(&self) {
+        self.core.hints.before_fork();
+    }
+
     fn resume_in_child(self: Arc<Self>) {
+        self.core.hints.begin_child();
         lock(&self.sampling).forget_after_fork();
         self.release_calls();
         if lock(&self.thread).take().is_some() {

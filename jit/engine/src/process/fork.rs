@@ -16,8 +16,11 @@ static FOLLOWERS: Mutex<Vec<Weak<dyn Follower>>> = Mutex::new(Vec::new());
 /// The process whose memory this is.
 static OWNER: AtomicU32 = AtomicU32::new(0);
 
-/// Something with a thread. Both methods run inside the engine.
+/// Something with a thread. No signal handler or `fork` can interrupt its methods.
 pub(crate) trait Follower: Send + Sync {
+    /// Runs in the parent, while no thread is inside an engine. It must not allocate.
+    fn before_fork(&self);
+
     /// Starts the thread again in a child process, which does not inherit it.
     fn resume_in_child(self: Arc<Self>);
 
@@ -62,6 +65,7 @@ pub(super) extern "C" fn prepare() {
         // So would a signal handler that made a first call.
         let state = ThreadState::put_aside();
         FORKING.set(Some(ManuallyDrop::new((gate::close(), state))));
+        for_each_follower(|follower| follower.before_fork());
     }
 }
 

@@ -1,7 +1,8 @@
 //! Address space that takes no memory until it is touched.
 
-use std::ops::Range;
+use std::ops::{Deref, Range};
 use std::ptr::null_mut;
+use std::sync::atomic::AtomicU64;
 
 use crate::{Error, Result};
 
@@ -13,8 +14,12 @@ pub(crate) struct Mapping(Range<usize>);
 
 impl Mapping {
     pub fn new(size: usize) -> Result<Mapping> {
+        Mapping::with_flags(size, UNTOUCHED)
+    }
+
+    fn with_flags(size: usize, flags: i32) -> Result<Mapping> {
         // SAFETY: a new anonymous mapping disturbs nothing.
-        match unsafe { libc::mmap(null_mut(), size, libc::PROT_READ | libc::PROT_WRITE, UNTOUCHED, -1, 0) } {
+        match unsafe { libc::mmap(null_mut(), size, libc::PROT_READ | libc::PROT_WRITE, flags, -1, 0) } {
             libc::MAP_FAILED => Err(Error::last_os_error("address space")),
             start => Ok(Mapping(start as usize..start as usize + size)),
         }
@@ -29,6 +34,25 @@ impl Mapping {
         assert!(self.0.start <= part.start && part.end <= self.0.end, "the part lies in the mapping");
         // SAFETY: the pages are this mapping's, which is only reached through raw addresses.
         unsafe { protect(part.start / PAGE * PAGE..part.end, protection) }
+    }
+}
+
+/// Words, at first zero, that a process shares with the children that it forks.
+pub(crate) struct SharedWords(Mapping);
+
+impl SharedWords {
+    pub fn new(count: usize) -> Result<SharedWords> {
+        Mapping::with_flags(count * size_of::<u64>(), libc::MAP_SHARED | libc::MAP_ANONYMOUS).map(SharedWords)
+    }
+}
+
+impl Deref for SharedWords {
+    type Target = [AtomicU64];
+
+    fn deref(&self) -> &[AtomicU64] {
+        let bytes = self.0.range();
+        // SAFETY: the pages stay readable and writable while they are borrowed, and any bits are a valid word.
+        unsafe { std::slice::from_raw_parts(bytes.start as *const AtomicU64, bytes.len() / size_of::<u64>()) }
     }
 }
 

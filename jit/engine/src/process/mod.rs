@@ -30,7 +30,7 @@ pub use guest::enter_namespace;
 pub(crate) use guest::{become_guest, flush_program_streams, is_guest};
 pub(crate) use libraries::{Libraries, Library, TlsIndex, Wrappers};
 pub(crate) use loaded::Loaded;
-pub(crate) use mapping::{Mapping, PAGE, map_zeroes, protect};
+pub(crate) use mapping::{Mapping, PAGE, SharedWords, map_zeroes, protect};
 pub(crate) use rights::has_first_rights;
 pub(crate) use shared_object::reserve_in_library;
 pub(crate) use stacks::Stack;
