@@ -22,7 +22,9 @@ pub enum Language {
 
 pub fn run(language: Language, words: &[OsString]) -> anyhow::Result<i32> {
     let expanded = response_files::expand(words)?;
-    let has = |option: &&str| expanded.iter().any(|word| word == option);
+    // The word after `-Xlinker` and its like is another tool's.
+    let is_own = |index: usize| index == 0 || !expanded[index - 1].as_encoded_bytes().starts_with(b"-X");
+    let has = |option: &&str| expanded.iter().enumerate().any(|(index, word)| word == option && is_own(index));
     let unless_unused = |options: &[OsString]| {
         [&["--start-no-unused-arguments".into()], options, &["--end-no-unused-arguments".into()]].concat()
     };

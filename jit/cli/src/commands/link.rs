@@ -61,9 +61,9 @@ pub fn run_as_linker(words: &[OsString]) -> Result<i32> {
     };
     let (mut executable, mut words) = prepare(link.clone())?;
     let first = linker(&words)?.output().map_err(|cause| LLD.failure(cause))?;
-    let status = if !first.status.success() && line.has(&Meaning::CollectSections) {
-        // Perhaps only dead code needs what is undefined. A library must not go for having only weak imports left.
-        link.weaken_unreachable_imports()?;
+    // Perhaps nothing needs what is undefined. Finding that out reads every body, so it is done only now.
+    let status = if !first.status.success() && link.weaken_unused_imports(line.has(&Meaning::CollectSections))? {
+        // A library must not go for having only weak imports left.
         (executable, words) = prepare(link)?;
         words.retain(|word| word != "--as-needed" && word != "-as-needed");
         LLD.run(&mut linker(&words)?)?
@@ -88,6 +88,9 @@ fn read_inputs(line: &Line) -> Result<Option<Link>> {
     }
     let mut link = Link::default();
     line.add_to(&mut link, |link, path| if kind(path) == Kind::Script { Ok(()) } else { link.add_file(path) })?;
+    if line.has(&Meaning::Script) || line.files().any(|path| kind(path) == Kind::Script) {
+        link.expect_unseen_inputs();
+    }
     Ok(Some(link).filter(Link::has_ir))
 }
 

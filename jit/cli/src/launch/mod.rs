@@ -37,7 +37,8 @@ pub fn launch(inputs: &Inputs, entry: &str, settings: &Settings, argv: Vec<OsStr
     let linked = direct.map_or_else(|| system_link::for_run(&executable, inputs).map(Linked::from), Ok)?;
     // A folder may be full, or forbid executing. A file in memory has no path, by which backtraces and debuggers go.
     let write = |file: &File| linked.write_to(file);
-    let unchanged = kept.filter(|&(_, earlier)| key(inputs, &launch) == Some(earlier));
+    let unchanged =
+        kept.filter(|&(_, earlier)| !executable.includes_other_files() && key(inputs, &launch) == Some(earlier));
     if let Some(Ok(file)) = unchanged.map(|(cache, key)| cache.keep_executable(key, write)) {
         execute(&file, &argv);
     }

@@ -17,8 +17,10 @@ pub fn create(write: impl FnOnce(&File) -> io::Result<()>) -> io::Result<(File, 
         // Another run may have got there first.
         let _ = fs::remove_file(abandoned);
     }
-    let (prefix, executable) = (own_prefix(), PermissionsExt::from_mode(0o700));
-    let file = tempfile::Builder::new().prefix(&prefix).suffix(SUFFIX).permissions(executable).tempfile_in(folder)?;
+    let prefix = own_prefix();
+    let file = tempfile::Builder::new().prefix(&prefix).suffix(SUFFIX).tempfile_in(folder)?;
+    // The program may execute itself after changing its user. Nobody else can get at the file through the folder.
+    file.as_file().set_permissions(PermissionsExt::from_mode(0o711))?;
     let for_running = File::open(file.path())?;
     for_running.lock_shared()?;
     write(file.as_file())?;

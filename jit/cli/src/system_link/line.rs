@@ -50,6 +50,8 @@ pub enum Meaning {
     /// The output is a shared library or an object, or there is none.
     NoExecutable,
     FixedAddress,
+    /// A linker script, which may name inputs and symbols.
+    Script,
     CollectSections,
     /// Whether the files that follow are plain data.
     BinaryFormat(bool),
@@ -161,6 +163,7 @@ fn meaning(name: &str, value: &OsStr) -> Meaning {
         "z" if text == "muldefs" => Meaning::AllowDuplicates,
         "dynamic-linker" | "I" => Meaning::Loader,
         "shared" | "Bshareable" | "r" | "relocatable" | "version" | "help" => Meaning::NoExecutable,
+        "T" | "script" => Meaning::Script,
         "no-pie" => Meaning::FixedAddress,
         "b" | "format" => Meaning::BinaryFormat(text == "binary"),
         "start-lib" | "end-lib" | "fat-lto-objects" | "plugin" | "plugin-opt" => Meaning::Superseded,

@@ -122,6 +122,6 @@ pub fn for_run(executable: &Executable, inputs: &Inputs) -> Result<Vec<u8>> {
 
 /// Whether an argument of `samovar run` asks for something that only the system's linker does.
 pub fn needs_system_linker(meaning: &Meaning) -> bool {
-    use Meaning::{AllowDuplicates, BinaryFormat, FixedAddress, Loader, Other, Root};
-    matches!(meaning, Root(_) | AllowDuplicates | Loader | FixedAddress | BinaryFormat(_) | Other)
+    use Meaning::{AllowDuplicates, BinaryFormat, FixedAddress, Loader, Other, Root, Script};
+    matches!(meaning, Root(_) | AllowDuplicates | Loader | FixedAddress | BinaryFormat(_) | Script | Other)
 }

@@ -66,7 +66,8 @@ impl Cache {
                 (size <= self.largest_file()).then(|| map(file)).flatten().ok_or(io::ErrorKind::FileTooLarge)?;
             io::Seek::seek(&mut file, io::SeekFrom::End(0))?;
             file.write_all(&key.checksum(&contents))?;
-            file.set_permissions(PermissionsExt::from_mode(0o700))
+            // The program may execute itself after changing its user.
+            file.set_permissions(PermissionsExt::from_mode(0o711))
         })?;
         self.open_private(&key.file_name()).ok_or_else(|| io::ErrorKind::NotFound.into())
     }

@@ -1,7 +1,7 @@
 //! The only machine code that an executable starts with, besides its stubs: what loads the engine.
 //!
 //! It runs from `.preinit_array`, or from the first stub that is called if that is sooner. The loader allocates
-//! with the program's `malloc` meanwhile. If that is one of the stubs, a bump allocator stands in for it.
+//! with the program's `malloc` meanwhile, so this code has what [stands in](super::stand_ins) for that.
 
 use std::arch::global_asm;
 use std::mem::offset_of;
@@ -25,6 +25,7 @@ struct Labels {
     first_call: u32,
     boot: u32,
     hook: u32,
+    forward: u32,
     allocator: [u32; 4],
     end: u32,
 }
@@ -43,7 +44,7 @@ global_asm!(
     ".hidden samovar_boot_labels, samovar_boot_template",
     ".balign 4",
     "samovar_boot_labels:",
-    ".irp label, header, heap, start, first_call, boot, hook, malloc, calloc, realloc, free, end",
+    ".irp label, header, heap, start, first_call, boot, hook, forward, malloc, calloc, realloc, free, end",
     ".long .Lboot_\\label - samovar_boot_template",
     ".endr",
     ".balign 16",
@@ -63,9 +64,7 @@ global_asm!(
     "mov rax, [rbx + {boot_page}]",
     "cmp qword ptr [rax], 1",
     "ja 3f",
-    "lea rax, [rip + .Lboot_too_soon]",
     "je 5f",
-    "mov rax, [rbx + {boot_page}]",
     "inc qword ptr [rax]",
     "mov rdi, {new_namespace}",
     "mov rsi, [rbx + {engine_path}]",
@@ -86,12 +85,20 @@ global_asm!(
     ".endr",
     "ret",
     "4: call [rbx + {dlerror}]",
-    "5: mov rdx, rax",
+    "mov rdx, rax",
     "lea rsi, [rip + .Lboot_complaint]",
     "mov edi, 2",
     "xor eax, eax",
     "call [rbx + {dprintf}]",
-    "mov edi, {failure}",
+    "jmp 7f",
+    // Printing in the usual way would allocate, and so might lead here again.
+    "5: mov edi, 2",
+    "lea rsi, [rip + .Lboot_too_soon]",
+    "lea rdx, [rip + .Lboot_end]",
+    "sub rdx, rsi",
+    "mov eax, {write}",
+    "syscall",
+    "7: mov edi, {failure}",
     "mov eax, {exit_group}",
     "syscall",
     // Until the engine is there a hook goes straight on, as an allocator may make system calls for the loader.
@@ -100,6 +107,8 @@ global_asm!(
     "mov r10, [r11 + {boot_page}]",
     "cmp qword ptr [r10], 1",
     "ja .Lboot_free",
+    ".Lboot_forward:",
+    "call .Lboot_find_header",
     ".irp register, rax, rdi, rsi, rdx, rcx, r8, r9, r9",
     "push \\register",
     ".endr",
@@ -158,7 +167,7 @@ global_asm!(
     "ret",
     ".Lboot_attach: .asciz \"samovar_attach\"",
     ".Lboot_complaint: .asciz \"samovar: this program cannot load its engine: %s\\n\"",
-    ".Lboot_too_soon: .asciz \"the loader calls one of its functions\"",
+    ".Lboot_too_soon: .ascii \"samovar: a native allocator or a sanitizer calls this program before it can be compiled\\n\"",
     ".Lboot_end:",
     ".popsection",
     in_stub = const 10,
@@ -175,6 +184,7 @@ global_asm!(
     new_namespace = const libc::LM_ID_NEWLM,
     lazily = const libc::RTLD_LAZY,
     failure = const FAILURE_STATUS,
+    write = const libc::SYS_write,
     exit_group = const libc::SYS_exit_group,
     heap_bytes = const HEAP_BYTES,
 );
@@ -201,6 +211,14 @@ impl Boot {
         let heap = object.reserve(usual.zeroes, HEAP_BYTES, 16);
         object.displace(self.0.plus(samovar_boot_labels.heap), heap);
         samovar_boot_labels.allocator.map(|label| self.0.plus(label))
+    }
+
+    /// Adds a function that goes on to the libraries' definition of `name`.
+    pub fn add_forwarder(self, object: &mut Object, usual: Usual, name: &str) -> Place {
+        // A call, and then the room that a hook has for its jump.
+        let code = object.append(usual.text, [&[0xe8; 11], name.as_bytes(), b"\0"].concat(), 1);
+        object.displace(code.plus(1), self.0.plus(samovar_boot_labels.forward));
+        code
     }
 
     /// Where the program starts.

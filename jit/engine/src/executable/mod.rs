@@ -11,6 +11,7 @@ mod imports;
 mod object;
 mod program;
 mod relocatable;
+mod stand_ins;
 mod variables;
 
 use std::borrow::Cow;
@@ -113,6 +114,11 @@ impl Executable {
     /// The shared libraries that were named.
     pub fn libraries(&self) -> &[PathBuf] {
         self.link.libraries()
+    }
+
+    /// Whether it holds the contents of files that are not among its inputs, as assembly can include those.
+    pub fn includes_other_files(&self) -> bool {
+        self.link.includes_other_files()
     }
 
     /// Whether the native build would have an executable stack.

@@ -7,9 +7,10 @@ use object::elf::*;
 use samovar_ir::{Declaration, EntityRef, Linkage, Symbol, SymbolFlags, SymbolKind, Visibility};
 
 use super::Launch;
-use super::boot::{ALLOCATOR, Boot};
+use super::boot::Boot;
 use super::imports::Imports;
 use super::object::{Name, Object, PAGE, Place, Target, Usual};
+use super::stand_ins;
 use super::variables::{self, Reference};
 use crate::image::{BootPage, Bytes, Header, Kind, Manifest, REGION_SIZE, is_large};
 use crate::link::{Link, Origin, is_placeholder};
@@ -163,9 +164,9 @@ impl<'a> Builder<'a> {
     fn add_table(&mut self) {
         let count = self.link.symbols().symbols().len();
         let places = self.object.append(self.usual.constants, vec![0; 4 * count], 4);
-        let mut kinds = Vec::with_capacity(count);
+        let (mut kinds, wanted) = (Vec::with_capacity(count), self.link.within_reach_of_ir());
         for symbol in self.link.symbols().symbols() {
-            let (kind, target) = self.entry(symbol);
+            let (kind, target) = if wanted[symbol] { self.entry(symbol) } else { (Kind::Absent, None) };
             kinds.push(kind as u8);
             target.inspect(|&target| self.object.relocate(places.plus(4 * symbol.index()), R_X86_64_PC32, target, 0));
         }
@@ -248,30 +249,18 @@ impl<'a> Builder<'a> {
         }
     }
 
-    /// Makes the stubs of the program's own allocator lead to the boot code's, and gives their symbols.
-    fn stand_in_for_allocator(&mut self) -> Vec<u32> {
-        let own = ALLOCATOR.map(|name| self.link.routine(name).map(|symbol| self.link.unaliased(symbol)));
-        let own = own.map(|symbol| symbol.filter(|&symbol| self.link.defines(symbol, SymbolKind::Function)));
-        if own.iter().any(Option::is_some) {
-            for (symbol, stand_in) in own.into_iter().zip(self.boot.add_allocator(&mut self.object, self.usual)) {
-                let stub = symbol.and_then(|symbol| self.object.names[symbol.index()].place);
-                stub.inspect(|stub| self.object.displace(stub.plus(1), stand_in));
-            }
-        }
-        own.into_iter().flatten().map(Symbol::as_u32).collect()
-    }
-
     /// Adds all that the engine reads: the manifest, the link, and the inputs.
     fn add_manifest(&mut self, launch: &Launch) {
         self.add_hooks();
         let link = self.link;
+        let stood_in_for = stand_ins::add(&mut self.object, link, self.usual, self.boot);
         let manifest = Manifest {
             version: env!("CARGO_PKG_VERSION").into(),
             digest: link.digest().finalize().into(),
             settings: launch.settings.clone(),
             native_parts: link.native_parts(),
             hooks: hooks::NAMES.iter().map(|&name| name.into()).collect(),
-            stood_in_for: self.stand_in_for_allocator(),
+            stood_in_for: stood_in_for.into_iter().map(Symbol::as_u32).collect(),
             has_ifuncs: link.symbols().symbols().any(|symbol| link.defines(symbol, SymbolKind::Ifunc)),
         };
         let (manifest, (stored, files)) =

@@ -93,13 +93,26 @@ fn section_for(variable: &Declaration, data: &Data) -> (Cow<'static, str>, u32, 
     let (is_zero, is_thread_local) =
         (data.runs.is_empty() && !has_addresses, variable.flags.contains(SymbolFlags::THREAD_LOCAL));
     if let Some(name) = &variable.section {
-        let kind = if name.starts_with(".note") { SHT_NOTE } else { SHT_PROGBITS };
-        let is_written = !is_constant || has_addresses || is_thread_local;
-        return (
-            name.clone().into(),
-            kind,
-            if is_written { SHF_WRITE } else { 0 } | if is_thread_local { SHF_TLS } else { 0 },
-        );
+        let is_among =
+            |family: &str| name.strip_prefix(family).is_some_and(|rest| rest.is_empty() || rest.starts_with('.'));
+        let is_bss = [".bss", ".tbss", ".lbss"].into_iter().any(is_among);
+        let kind = if is_bss {
+            SHT_NOBITS
+        } else if is_among(".note") {
+            SHT_NOTE
+        } else {
+            SHT_PROGBITS
+        };
+        let flags = match (is_thread_local, is_constant && !has_addresses) {
+            (true, _) => SHF_WRITE | SHF_TLS,
+            (_, false) => SHF_WRITE,
+            _ if is_among(".text") => SHF_EXECINSTR,
+            _ => 0,
+        };
+        // Such a section has no room for other contents.
+        if is_zero || !is_bss {
+            return (name.clone().into(), kind, flags);
+        }
     }
     let (name, kind, flags) = match (is_thread_local, is_large(variable), is_zero, is_constant) {
         (true, _, true, _) => (".tbss", SHT_NOBITS, SHF_WRITE | SHF_TLS),

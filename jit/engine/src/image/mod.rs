@@ -144,6 +144,13 @@ impl Image {
             (Kind::Import, None) if declaration.kind == SymbolKind::Function => {
                 self.stubs.create(symbol, declaration.align)
             }
+            // Only native code declares it, but inline assembly may name it too.
+            (Kind::Absent, _)
+                if link.is_import(symbol)
+                    && let Some(address) = self.libraries.find(&declaration.name) =>
+            {
+                Ok(address)
+            }
             (Kind::ThreadLocal, _) => Err(thread_locals::has_no_address(declaration)),
             _ => Err(Error::Undefined { name: declaration.name.clone(), user: None }),
         }

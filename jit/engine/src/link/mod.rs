@@ -57,6 +57,8 @@ pub struct Link {
     initializers: Vec<initializers::Initializer>,
     /// The symbols that native code or the embedder refers to.
     exposed: FxHashSet<Symbol>,
+    /// What native objects define, and the IR is known not to use.
+    unused_natives: FxHashSet<Symbol>,
     /// The symbols that shared libraries refer to.
     wanted_by_libraries: Vec<String>,
     /// The functions that shared libraries other than the system's define.

@@ -26,6 +26,16 @@ impl Link {
         self.exposed.contains(&symbol)
     }
 
+    /// Notes that the system's linker has inputs which this link has not seen, and which may use any visible symbol.
+    pub fn expect_unseen_inputs(&mut self) {
+        self.exposed.extend(self.symbols.symbols().filter(|&symbol| self.symbols[symbol].linkage != Linkage::Internal));
+    }
+
+    /// Whether the assembly outside functions reads other files.
+    pub(crate) fn includes_other_files(&self) -> bool {
+        self.units.iter().any(|unit| [".incbin", ".include"].iter().any(|directive| unit.asm.contains(directive)))
+    }
+
     /// The names of the objects and shared libraries.
     pub(crate) fn native_parts(&self) -> Vec<String> {
         let name = |native: &NativeObject| match native.asm_of {

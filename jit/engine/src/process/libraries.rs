@@ -117,7 +117,10 @@ impl Libraries {
     /// The address that an import of `name` gets.
     pub fn find(&self, name: &str) -> Option<usize> {
         if is_guest() {
-            return (self.wrappers)(name).or_else(|| Loaded::of_program().find_in_program(name));
+            let loaded = Loaded::of_program();
+            return (self.wrappers)(name)
+                .or_else(|| loaded.find_in_program(name))
+                .or_else(|| loaded.find_in_newcomers(name));
         }
         (self.wrappers)(name).or_else(|| self.find_in_named(name)).or_else(|| look_up(libc::RTLD_DEFAULT, name))
     }

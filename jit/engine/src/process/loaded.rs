@@ -44,11 +44,7 @@ impl Loaded {
         static LOADED: OnceLock<Loaded> = OnceLock::new();
         // SAFETY: the loader's lists describe loaded objects, and no other thread can change them yet.
         LOADED.get_or_init(|| unsafe {
-            let maps = std::iter::successors(_r_debug.executable.as_ref(), |map| map.next.as_ref());
-            // The kernel's object is listed, but is not searched.
-            let vdso = libc::getauxval(libc::AT_SYSINFO_EHDR) as usize;
-            let searched = maps.filter(|map| (map.dynamic as usize).wrapping_sub(vdso) >= PAGE);
-            let (program, mut engine) = (searched.map(|map| Object::new(map.base, map.dynamic)).collect(), Vec::new());
+            let (program, mut engine) = (searched_objects().collect(), Vec::new());
             for_each_library(|library, headers| {
                 let dynamic = headers.iter().filter(|header| header.p_type == libc::PT_DYNAMIC);
                 let base = library.dlpi_addr;
@@ -69,6 +65,13 @@ impl Loaded {
             first_definition(holders, name)
         };
         self.find_in_program(name).or_else(spare)
+    }
+
+    /// The definition in a library that the program has opened since. Only a last resort, as this takes no lock.
+    pub fn find_in_newcomers(&self, name: &str) -> Option<usize> {
+        // SAFETY: a program that calls a library's function does not close that library meanwhile.
+        let objects: Vec<Object> = unsafe { searched_objects() }.skip(self.program.len()).collect();
+        first_definition(objects.iter(), name)
     }
 
     /// The definition that the loader would bind the program's import of `name` to.
@@ -97,6 +100,18 @@ impl Loaded {
         self.program
             .first()
             .map_or(&[], |it| unsafe { std::slice::from_raw_parts(it.names as *const u8, it.names_len) })
+    }
+}
+
+/// The program's objects, in the order of search. None may be unloaded while the result is in use.
+unsafe fn searched_objects() -> impl Iterator<Item = Object> {
+    // SAFETY: the loader's list describes loaded objects, and the rest is the caller's promise.
+    unsafe {
+        let maps = std::iter::successors(_r_debug.executable.as_ref(), |map| map.next.as_ref());
+        // The kernel's object is listed, but is not searched.
+        let vdso = libc::getauxval(libc::AT_SYSINFO_EHDR) as usize;
+        maps.filter(move |map| (map.dynamic as usize).wrapping_sub(vdso) >= PAGE)
+            .map(|map| Object::new(map.base, map.dynamic))
     }
 }
 

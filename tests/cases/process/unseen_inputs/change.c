@@ -1,0 +1,2 @@
+extern int setting;
+__attribute__((constructor)) static void change(void) { setting = 7; }

@@ -1,0 +1,3 @@
+#include <stdio.h>
+int setting = 1;
+int main(void) { printf("%d\n", setting); }
