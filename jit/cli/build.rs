@@ -23,6 +23,9 @@ fn main() {
         println!("cargo::rustc-link-search=native={}", folder.display());
         println!("cargo::rustc-link-lib=static:-bundle={name}");
     }
+    if loader_reads_packed_relocations() {
+        argument("-Wl,-z,pack-relative-relocs");
+    }
     // The code generator calls these for wide atomic operations, and a program may not have linked them.
     argument(&format!("-Wl,--whole-archive,{},--no-whole-archive", installed("libatomic.a").display()));
     WRAPPED.split(' ').for_each(|name| argument(&format!("-Wl,--wrap={name}")));
@@ -32,6 +35,12 @@ fn main() {
         println!("cargo::rerun-if-changed={path}");
     }
     println!("cargo::rerun-if-env-changed=CXX");
+}
+
+/// They are a hundredth of the size, and the loader reads them all at every start.
+fn loader_reads_packed_relocations() -> bool {
+    let marker = b"GLIBC_ABI_DT_RELR";
+    std::fs::read(installed("libc.so.6")).is_ok_and(|libc| libc.windows(marker.len()).any(|bytes| bytes == marker))
 }
 
 /// Where the C++ compiler finds the file `name`.

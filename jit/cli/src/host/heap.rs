@@ -1,10 +1,15 @@
 //! The heap of the engine, of LLVM and of their C library. A program has its own, and never sees this one.
 
+use std::alloc::System;
 use std::ffi::{c_int, c_void};
 
 use mimalloc::sys;
 
 use super::locks::critical;
+
+/// The default too, but defined here it reaches the functions below without a call between crates.
+#[global_allocator]
+static RUST_ALLOCATOR: System = System;
 
 type Block = *mut c_void;
 
