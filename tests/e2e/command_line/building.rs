@@ -31,7 +31,10 @@ fn cargo_tests_a_crate_with_a_build_scripts_archive() -> Result<()> {
         "$ ln -s samovar bin/samovar-link
         $ export CC='samovar cc' RUSTFLAGS='-Clinker=samovar-link -Clinker-plugin-lto'
         $ compiled cargo test --lib --target x86_64-unknown-linux-gnu | cut -d ';' -f 1
-        test result: ok. 2 passed",
+        test result: ok. 2 passed
+        $ SAMOVAR_OPTIONS=--log $(find target -name 'answer-*' -type f -executable) 2>log >/dev/null
+        $ ! grep 'answer.* runs natively' log && grep -c 'libstd-.* runs natively' log
+        1",
     )
 }
 

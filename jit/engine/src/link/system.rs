@@ -1,5 +1,6 @@
 //! What the system's linker, and the user, are to know of the inputs that are machine code.
 
+use rustc_hash::FxHashSet;
 use samovar_ir::{Linkage, Symbol};
 
 use super::{Link, NativeObject};
@@ -36,12 +37,15 @@ impl Link {
         self.units.iter().any(|unit| [".incbin", ".include"].iter().any(|directive| unit.asm.contains(directive)))
     }
 
-    /// The names of the objects and shared libraries.
+    /// The names of the objects and shared libraries. An archive's name stands for its members, which may be hundreds.
     pub(crate) fn native_parts(&self) -> Vec<String> {
-        let name = |native: &NativeObject| match native.asm_of {
-            Some(_) => format!("the assembly in {}", native.name),
+        let name = |native: &NativeObject| match native.name.strip_suffix(')').and_then(|it| it.rsplit_once('(')) {
+            _ if native.asm_of.is_some() => format!("the assembly in {}", native.name),
+            Some((archive, _)) => format!("the machine code in {archive}"),
             None => native.name.to_string(),
         };
-        self.objects.iter().map(name).chain(self.libraries.iter().map(|path| path.display().to_string())).collect()
+        let names = self.objects.iter().map(name).chain(self.libraries.iter().map(|path| path.display().to_string()));
+        let mut seen = FxHashSet::default();
+        names.filter(|name| seen.insert(name.clone())).collect()
     }
 }
