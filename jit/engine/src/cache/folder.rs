@@ -23,6 +23,9 @@ const PARTIAL_SUFFIX: &str = ".samovar-partial";
 /// The same for an earlier format, which could hold what a program had read.
 const OBSOLETE_SUFFIX: &str = ".samovar-cache";
 
+/// Each counts for at least this share of the limit, so that the folder stays quick to list.
+const MOST_FILES: u64 = 4096;
+
 /// A folder in which code and counts are kept from one run of a program to the next.
 #[derive(Clone, Debug)]
 pub struct Cache {
@@ -139,7 +142,7 @@ impl Cache {
             if ends_with(&path, OBSOLETE_SUFFIX) || ends_with(&path, PARTIAL_SUFFIX) && !is_being_written() {
                 return remove(&path);
             }
-            total += metadata.len();
+            total += metadata.len().max(self.limit / MOST_FILES);
             if total > self.limit { remove(&path) } else { Ok(()) }
         })
     }

@@ -179,12 +179,14 @@ impl Store {
     /// Writes what is new, after a run in which the program `took` so long.
     pub fn save(&mut self, took: Duration) -> io::Result<()> {
         self.counted.runs = (self.earlier_runs.0.wrapping_add(1), took);
+        // Tidying looks at every file, which can take longer than a warm run.
+        let may_have_grown = self.has_new_code || self.counted.runs.0.is_power_of_two();
         let written = self.cache.write(&self.name("counts"), &self.counted).and_then(|()| self.write_new_code());
         for part in CODE_FILES.into_iter().chain(self.image.as_deref()) {
             // A file that cannot be marked as used is only removed sooner.
             let _ = self.cache.touch(&self.name(part));
         }
-        written.and(self.cache.tidy())
+        written.and(if may_have_grown { self.cache.tidy() } else { Ok(()) })
     }
 
     fn write_new_code(&mut self) -> io::Result<()> {

@@ -18,7 +18,7 @@ use crate::process::hooks;
 use crate::{Error, Result};
 
 pub(super) const REGION: &str = ".samovar.region";
-/// It follows the region, so that `strip` keeps all of that in the segment.
+/// The region's last byte. It is a section of its own, so that `strip` keeps all of that in the segment.
 pub(super) const REGION_END: &str = ".samovar.region_end";
 pub(super) const STUBS: &str = ".samovar.stubs";
 /// The header has a section to itself, by which it is found in the linker's output.
@@ -205,7 +205,7 @@ impl<'a> Builder<'a> {
         self.set_number(offset_of!(Header, format), Header::FORMAT);
         self.set_address(offset_of!(Header, first_call_site), Target::Place(self.boot.first_call().plus(1)));
         let region = self.object.section(REGION, SHT_NOBITS, SHF_EXECINSTR);
-        let region = self.object.reserve(region, REGION_SIZE as u64, PAGE);
+        let region = self.object.reserve(region, REGION_SIZE as u64 - 1, PAGE);
         self.set_address(offset_of!(Header, region), Target::Place(region));
         let end = self.object.section(REGION_END, SHT_NOBITS, SHF_EXECINSTR | SHF_GNU_RETAIN);
         self.object.reserve(end, 1, 1);

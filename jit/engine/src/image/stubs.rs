@@ -16,6 +16,7 @@ use super::first_call::{FirstCall, first_call_path};
 use super::prelinked::Pairs;
 use super::slab::{Area, Slab};
 use crate::Result;
+use crate::process::PAGE;
 
 const JUMP: u8 = 0xe9;
 const JUMP_BYTES: usize = 5;
@@ -111,8 +112,11 @@ impl Stubs {
             patches.push((stub + 1, target));
         }
         self.inherited_sites = sites;
+        // Stubs in a section of the program's own may lie anywhere, with data or nothing in between.
+        patches.sort_unstable();
+        let mut stretches = patches.chunk_by(|first, next| next.0 / PAGE <= first.0 / PAGE + 1);
         // SAFETY: the caller's promise.
-        unsafe { self.patch_all(&patches) }
+        stretches.try_for_each(|stretch| unsafe { self.patch_all(stretch) })
     }
 
     pub fn symbol_at(&self, address: usize) -> Option<Symbol> {

@@ -110,6 +110,11 @@ impl Hints {
         }
     }
 
+    /// Whether there are any to follow.
+    pub fn are_waiting(&self) -> bool {
+        self.followed.load(Relaxed) < self.wanted.load(Relaxed)
+    }
+
     fn next(&self) -> Option<[u64; 2]> {
         let (ring, wanted) = (self.ring.get()?.as_ref()?, self.wanted.load(Relaxed));
         let position =
@@ -174,6 +179,8 @@ fn follow_one(core: &Core, link: &Link, symbol: Symbol, hint: Hint) -> Option<Fo
     };
     let job = match hint {
         Hint::Called if core.functions().state(symbol) != State::Unseen => return None,
+        // A thread of the program may be making its first call too, and such a function must not get two versions.
+        Hint::Called if bodies::planned(core, link, symbol).ok()?.layout.needs_one_version => return None,
         Hint::Called => {
             return first_call::ensure_code(core, link, symbol, &mut FirstTier::default()).ok().map(|_| Followed::Some);
         }

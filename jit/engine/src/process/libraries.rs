@@ -94,7 +94,7 @@ pub(crate) type Wrappers = fn(&str) -> Option<usize>;
 
 /// The libraries of one engine.
 pub(crate) struct Libraries {
-    wrappers: Wrappers,
+    pub wrappers: Wrappers,
     /// Those that were asked for, which are searched before the rest of the process.
     named: Vec<Library>,
     made: Vec<Library>,

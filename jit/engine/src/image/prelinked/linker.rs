@@ -13,6 +13,7 @@ use crate::image::stubs::{JUMP_FAR, is_patchable};
 use crate::image::unwind_index::frames_in;
 use crate::image::{Code, Contents, Image, Kind, Machine, RelocationKind, Resident, Target};
 use crate::link::Link;
+use crate::process::Wrappers;
 
 /// What fills the gaps: `int3`.
 const TRAP: u8 = 0xcc;
@@ -23,6 +24,7 @@ const START_IN_DESCRIPTION: usize = 8;
 pub(crate) struct Prelinker<'a> {
     resident: &'a Resident,
     pub(super) link: &'a Link,
+    wrappers: Wrappers,
     /// The addresses of the code and of the tables in this process.
     start: usize,
     tables_start: usize,
@@ -64,6 +66,7 @@ impl Image {
         Some(Prelinker {
             resident: self.resident?,
             link,
+            wrappers: self.libraries.wrappers,
             start: self.slab.start(Area::Code),
             tables_start: self.slab.start(Area::Data),
             table_words: 0,
@@ -184,6 +187,9 @@ impl Prelinker<'_> {
             (Kind::Stub, _) => Some(Address::Stub(distance()?, symbol)),
             (Kind::Data, (target, 0)) if target != symbol => self.symbol(target),
             (Kind::Data, _) => distance().map(Address::Near),
+            (Kind::Import, _) if self.link.is_import(symbol) && (self.wrappers)(&declaration.name).is_some() => {
+                Some(Address::Far(Base::Wrapper(declaration.name.clone())))
+            }
             (Kind::Import, _) => Some(Address::Far(Base::Far(symbol.as_u32(), if_missing))),
             (Kind::Absent | Kind::ThreadLocal, _) => None,
         }

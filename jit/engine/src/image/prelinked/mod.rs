@@ -44,6 +44,8 @@ enum Base {
     /// That of an import or large variable, by its handle, and what it is if nothing defines that.
     Far(u32, IfMissing),
     Routine(String),
+    /// That of the engine's function which stands for this import.
+    Wrapper(String),
 }
 
 #[derive(Clone, Copy, PartialEq, Eq, Hash, Serialize, Deserialize)]
@@ -139,6 +141,7 @@ impl Image {
         let (symbol, if_missing) = match *base {
             Base::Code => return Ok(start),
             Base::Routine(ref name) => return self.libraries.find_support(name).ok_or_else(missing),
+            Base::Wrapper(ref name) => return self.libraries.wrapper(name).ok_or_else(missing),
             Base::Far(symbol, if_missing) => (Symbol::from_u32(symbol), if_missing),
         };
         match (resident.address(symbol), if_missing) {

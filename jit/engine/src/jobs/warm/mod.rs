@@ -91,6 +91,9 @@ fn is_overdue(core: &Core, store: &Store, function: &Function) -> bool {
 
 /// Whether the monitor is to do nothing yet. Otherwise the engine is awake.
 pub(crate) fn is_resting(core: &Core) -> bool {
+    if core.hints.are_waiting() {
+        end_rest(core);
+    }
     let until = Duration::from_nanos(core.warmth.rests_until.load(Ordering::Acquire));
     let is_resting = !until.is_zero() && Clock::PROCESS.read() < until;
     if !is_resting {
