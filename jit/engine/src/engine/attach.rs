@@ -46,8 +46,8 @@ impl Engine {
             let mut stood_in_for = program.manifest.stood_in_for.iter().copied().map(Symbol::from_u32);
             in_engine(|| stood_in_for.try_for_each(|symbol| core.image().withdraw_resident(symbol)))
         })?;
-        // SAFETY: the caller's promise.
         if program.manifest.has_ifuncs {
+            // SAFETY: the caller's promise.
             unsafe { settle::resolve_ifuncs(core, &in_engine(|| core.link())) }
         } else {
             Ok(())

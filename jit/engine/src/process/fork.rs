@@ -42,8 +42,8 @@ pub(crate) fn follow_forks(follower: Weak<dyn Follower>) {
     OWNER.store(std::process::id(), Ordering::Relaxed);
     if !is_guest() {
         // SAFETY: the handlers are plain functions that live as long as the process.
-        REGISTERED
-            .call_once(|| _ = unsafe { libc::pthread_atfork(Some(prepare), Some(resume), Some(resume_in_child)) });
+        let register = || _ = unsafe { libc::pthread_atfork(Some(prepare), Some(resume), Some(resume_in_child)) };
+        REGISTERED.call_once(register);
     }
     let mut followers = lock(&FOLLOWERS);
     followers.retain(|known| known.strong_count() > 0);
