@@ -121,7 +121,7 @@ impl Watch {
     }
 
     fn find_warm_functions(&mut self, core: &Core, snapshot: &Snapshot) {
-        let (link, functions) = (core.link(), core.functions());
+        let functions = core.functions();
         self.cool.extend_from_slice(&functions.all_counters()[self.counters_seen..]);
         self.counters_seen = functions.all_counters().len();
         if core.options.keeps_profile {
@@ -138,7 +138,8 @@ impl Watch {
         let found: Vec<Arc<Counters>> = self.cool.extract_if(.., is_warm).collect();
         self.next_search = started + (started.elapsed() * PAUSE_PER_SEARCH).min(LONGEST_PAUSE);
         for warm in found {
-            self.functions.extend(bodies::planned(core, &link, warm.symbol).map(|planned| Watched::new(core, planned)));
+            self.functions
+                .extend(bodies::planned(core, &core.link(), warm.symbol).map(|planned| Watched::new(core, planned)));
         }
     }
 

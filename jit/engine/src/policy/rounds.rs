@@ -12,7 +12,7 @@ const SPARE_TIME: Duration = Duration::from_millis(5);
 /// Rounds are the runs whose numbers are powers of two, or multiples of this.
 const LONGEST_GAP: u32 = 64;
 /// A round expects a program of brief runs to do this many times as much again as it has done so far.
-const FORESIGHT: f64 = 24.0;
+const FORESIGHT: f64 = 12.0;
 /// Before this run, nothing says that the program is in regular use.
 const FIRST_REGULAR_RUN: u32 = 4;
 
