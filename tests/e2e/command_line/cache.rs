@@ -183,7 +183,9 @@ fn the_cache_is_private_and_code_that_others_could_write_is_not_run() -> Result<
         run(scene, "7")?;
         ensure!(fs::metadata(scene.path("cache/samovar"))?.mode() & 0o077 == 0);
         for file in cache_files(scene)? {
-            ensure!(fs::metadata(&file)?.mode() & 0o077 == 0);
+            // A program that has changed its user may still execute itself.
+            let for_others = if file.to_string_lossy().contains(".program") { 0o011 } else { 0 };
+            ensure!(fs::metadata(&file)?.mode() & 0o077 == for_others);
             fs::set_permissions(file, fs::Permissions::from_mode(0o666))?;
         }
         ensure!(run(scene, "7")?.count("cached_functions")? == 0);
