@@ -8,7 +8,8 @@ use clap::ValueEnum;
 
 use super::runner::{Runner, Subject};
 
-/// Runs that fill Samovar's cache before a warm measure.
+/// Runs that fill Samovar's cache before a warm measure: short ones, whose counts add up slowly, and medium ones.
+const SHORT_WARMING_RUNS: usize = 20;
 const WARMING_RUNS: usize = 3;
 /// An lli setting this many times slower than the best one is not timed again.
 const CLEARLY_SLOWER: f64 = 1.15;
@@ -64,8 +65,9 @@ impl Measure {
     pub(super) fn race<'a>(self, subject: Subject, runners: Vec<Runner<'a>>, repeats: u32) -> Result<Vec<Entrant<'a>>> {
         let cache = matches!(self, Self::ShortWarm | Self::MediumWarm).then(tempfile::tempdir).transpose()?;
         let cache = cache.as_ref().map(|folder| folder.path());
+        let warming_runs = if matches!(self, Self::ShortWarm) { SHORT_WARMING_RUNS } else { WARMING_RUNS };
         for runner in runners.iter().filter(|runner| cache.is_some() && matches!(runner, Runner::Samovar(..))) {
-            (0..WARMING_RUNS).try_for_each(|_| self.sample(subject, runner, cache).map(drop))?;
+            (0..warming_runs).try_for_each(|_| self.sample(subject, runner, cache).map(drop))?;
         }
 
         let mut entrants: Vec<_> = runners.into_iter().map(|runner| Entrant { runner, samples: Vec::new() }).collect();

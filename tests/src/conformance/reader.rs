@@ -66,7 +66,10 @@ pub fn compare_with_listing(module: &Module, listing: &str) -> Result<()> {
         };
         // An invoke goes on in a second line.
         let body = body.replace("\n          to label", " to label");
-        let theirs = census(body.lines().skip(1).filter_map(|line| listed_operation(line, &places)));
+        // What was inlined into a function without debug information keeps its lines, but no compiler uses them.
+        let has_lines = body.lines().next().is_some_and(|heading| heading.contains(" !dbg "));
+        let places = if has_lines { &places } else { &HashMap::new() };
+        let theirs = census(body.lines().skip(1).filter_map(|line| listed_operation(line, places)));
         let ours = census(func.all_insts().filter_map(|inst| lifted_operation(func, inst, module)));
         if let Some(operation) = ours.keys().chain(theirs.keys()).find(|&it| ours.get(it) != theirs.get(it)) {
             let [ours, theirs] = [&ours, &theirs].map(|census| census.get(operation).unwrap_or(&0));
@@ -105,7 +108,8 @@ fn lifted_operation(func: &Function, inst: Inst, module: &Module) -> Option<Stri
     }
     if let Some(access) = data.access() {
         marks.extend(access.tbaa.map(|_| "!tbaa".into()));
-        marks.extend((access.ordering == Ordering::SeqCst).then(|| "seq_cst".into()));
+        let on_failure = matches!(data.detail, Detail::Exchange(_, Ordering::SeqCst));
+        marks.extend((access.ordering == Ordering::SeqCst || on_failure).then(|| "seq_cst".into()));
     }
     marks.extend(
         func.direct_callee(inst).map(|callee| module[callee].name.clone()).filter(|it| !it.starts_with("anon.")),
@@ -138,8 +142,11 @@ fn listed_operation(line: &str, places: &HashMap<&str, String>) -> Option<String
         "call" | "invoke" => marks.push(called_name(line).filter(|name| !name.starts_with("llvm."))?),
         _ => marks.extend(["!tbaa", "seq_cst"].into_iter().filter(|mark| words.contains(mark)).map(String::from)),
     }
+    let width = words.iter().find_map(|word| word.strip_prefix('i')?.parse::<u32>().ok());
+    let is_wide = width.is_some_and(|bits| bits > i128::BITS);
     let number = match opcode {
         "call" | "invoke" => None,
+        _ if ends_with_operand(opcode) && is_wide => None,
         _ if ends_with_operand(opcode) => words.iter().copied().take_while(|word| !word.starts_with('!')).last(),
         _ => after("align"),
     };

@@ -9,7 +9,7 @@ use std::mem::offset_of;
 use object::elf;
 
 use super::object::{Object, Place, Target, Usual};
-use crate::FAILURE_STATUS;
+use crate::error::FAILURE_STATUS;
 use crate::image::Header;
 
 /// The room for what the loader allocates until the engine has been loaded.
