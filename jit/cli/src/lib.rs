@@ -1,5 +1,8 @@
 //! The `samovar` command.
 
+// A test harness could not replace its `main`. The `tests` package runs the binary.
+#![cfg(not(test))]
+
 mod attach;
 mod commands;
 mod examples;
