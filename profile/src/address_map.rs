@@ -7,13 +7,15 @@
 use std::ops::Range;
 
 use indexmap::IndexMap;
-use samovar_ir::{Block, Editor, Inst, Symbol};
+use samovar_ir::{Block, Editor, Inst, Quality, Symbol};
 use serde::{Deserialize, Serialize};
 
 use crate::infer::{block_cost, cost_of};
 
 /// The blocks that were compiled as cold are the least frequent ones that together have this share of the work.
 const COLD_WORK: f64 = 0.01;
+/// The same where the counts come from a few dozen samples, which cannot tell such a share from none at all.
+const SAMPLED_COLD_WORK: f64 = 0.08;
 /// The time that code takes is judged by its instructions in the IR, plus one for this many bytes of machine code.
 const BYTES_PER_COST: f64 = 4.0;
 /// What that sum is to the instructions alone, in typical baseline code.
@@ -99,7 +101,8 @@ impl Labels {
 fn coldest_warm_count(func: &Editor) -> f64 {
     let mut blocks: Vec<_> = func.blocks().map(|block| (func.count(block).value, block_cost(func, block))).collect();
     blocks.sort_by(|(left, _), (right, _)| left.total_cmp(right));
-    let mut left = blocks.iter().map(|(count, cost)| count * cost).sum::<f64>() * COLD_WORK;
+    let share = if func.count(func.entry()).quality == Quality::Sampled { SAMPLED_COLD_WORK } else { COLD_WORK };
+    let mut left = blocks.iter().map(|(count, cost)| count * cost).sum::<f64>() * share;
     let first_warm = blocks.iter().find(|(count, cost)| {
         left -= count * cost;
         left < 0.0
