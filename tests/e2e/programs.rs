@@ -22,7 +22,8 @@ fn main() -> Result<ExitCode> {
     }
     // The benchmark checks the output of the others.
     for workload in WORKLOADS.iter().filter(|workload| workload.builds_quickly()) {
-        for level in Level::ALL {
+        // Clang alone takes over half a minute to optimise SQLite.
+        for level in Level::ALL.into_iter().filter(|&level| (workload.name, level) != ("sqlite", Level::O2)) {
             let name = format!("workload::{}::{level}", workload.name);
             let mut modes = vec![Mode::Stress];
             if matches!(workload.group, Group::Applications | Group::Kernels) {
