@@ -21,6 +21,8 @@ case $1 in
     grep --text --extended-regexp '^[[:alnum:]_-]+$' results.log | while read -r name; do
       # In these two, gawk and a child race to write to one file.
       [[ $name != clos1way[26] ]] || continue
+      # This one compares two clocks, which disagree for a moment at each full second.
+      [[ $name != time ]] || continue
       if [[ -e test/_$name ]]; then echo "failure $name"; else echo "passed $name"; fi
     done
     ;;
