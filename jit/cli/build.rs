@@ -3,8 +3,8 @@
 use std::path::PathBuf;
 use std::process::Command;
 
-/// The functions that `host::destructors`, `host::loading` and `host::locks` stand in for.
-const WRAPPED: &str = "__cxa_atexit __cxa_thread_atexit_impl pthread_setspecific __tls_get_addr \
+/// The functions that `host` stands in for.
+const WRAPPED: &str = "__cxa_atexit __cxa_thread_atexit_impl pthread_setspecific __tls_get_addr dlopen dlsym dlclose \
     pthread_mutex_lock pthread_mutex_trylock pthread_mutex_unlock pthread_once \
     pthread_rwlock_rdlock pthread_rwlock_wrlock pthread_rwlock_unlock \
     __cxa_guard_acquire __cxa_guard_release __cxa_guard_abort";

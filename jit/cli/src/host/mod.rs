@@ -5,6 +5,7 @@ mod heap;
 mod llvm_constructors;
 mod loading;
 mod locks;
+mod no_loader;
 mod unused_llvm;
 
 /// Sets up what the command and a guest have in common.

@@ -1,0 +1,2 @@
+void work(void);
+__attribute__((constructor)) static void start(void) { work(); }
